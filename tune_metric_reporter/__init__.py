@@ -1,0 +1,1 @@
+"""The reward in Tune's table, each metric in TensorBoard once, and names that survive renames."""
