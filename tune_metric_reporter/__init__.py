@@ -1,1 +1,50 @@
 """The reward in Tune's table, each metric in TensorBoard once, and names that survive renames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
+from .metrics.resolve import resolve_metric
+
+if TYPE_CHECKING:
+    from .files.experiment import load_experiment
+    from .tune.defaults import default_callbacks
+    from .tune.reporter import MetricReporter
+    from .tune.resolver import MetricResolver
+    from .tune.tensorboard_logger import DedupTBLogger
+    from .tune.text_loggers import LosslessCSVLogger, LosslessJsonLogger
+
+__all__ = [
+    "AmbiguousMetricError",
+    "DedupTBLogger",
+    "LosslessCSVLogger",
+    "LosslessJsonLogger",
+    "MetricError",
+    "MetricNotFoundError",
+    "MetricReporter",
+    "MetricResolver",
+    "default_callbacks",
+    "load_experiment",
+    "resolve_metric",
+]
+
+# Loaded on first use, so that the command line never waits for Ray.
+_MODULE_OF = {
+    "DedupTBLogger": ".tune.tensorboard_logger",
+    "LosslessCSVLogger": ".tune.text_loggers",
+    "LosslessJsonLogger": ".tune.text_loggers",
+    "MetricReporter": ".tune.reporter",
+    "MetricResolver": ".tune.resolver",
+    "default_callbacks": ".tune.defaults",
+    "load_experiment": ".files.experiment",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,57 @@
+"""Finds the keys under which RLlib is known to repeat one value."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from . import catalog
+from .kinds import any_of, split_evaluation
+from .values import same_value
+
+_RULES = [(re.compile(rule.pattern), rule) for rule in catalog.MIRRORS]
+_ANY_RULE = any_of(rule.pattern for rule in catalog.MIRRORS)
+_OTHER_AGENT = re.compile(catalog.OTHER_AGENT)
+
+
+def mirror_groups(paths: Collection[str]) -> list[list[str]]:
+    """Groups the keys of one result that should be equal. The key to keep leads each group.
+
+    Callers compare the values: a known mirror that holds another value is a metric of its own.
+    """
+    present = frozenset(paths)
+    single_agent = not any(map(_OTHER_AGENT.fullmatch, paths))
+    groups: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        original, beside = _original(path, single_agent)
+        groups[original if beside is None or beside in present else path].append(path)
+    return [sorted(group, key=_preference) for group in groups.values() if len(group) > 1]
+
+
+def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """Maps each key of a flat result that only repeats another key to that key."""
+    mirrors = {}
+    for group in mirror_groups(metrics):
+        for position, path in enumerate(group):
+            for kept in group[:position]:
+                if same_value(metrics[path], metrics[kept]):
+                    mirrors[path] = kept
+                    break
+    return mirrors
+
+
+@lru_cache(maxsize=4096)
+def _original(path: str, single_agent: bool) -> tuple[str, str | None]:
+    scope, rest = split_evaluation(path)
+    beside = None
+    if _ANY_RULE.fullmatch(rest):
+        for pattern, rule in _RULES:
+            if (single_agent or not rule.single_agent) and (match := pattern.fullmatch(rest)):
+                rest = match.expand(rule.original)
+                beside = scope + match.expand(rule.beside) if rule.beside else beside
+    return scope + rest, beside
+
+
+def _preference(path: str) -> tuple[int, int, bool, str]:
+    return path.count("/"), len(path), "episode_reward" in path, path

@@ -1,0 +1,165 @@
+"""Flattens results. A trial's results keep their shape, so all that follows from the keys and
+types is worked out once a shape, and each result only hands over its values."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import chain, compress, islice
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
+
+from . import catalog
+from .limits import MAX_DEPTH, MAX_VALUES, within_limits
+from .values import is_stats
+
+T = TypeVar("T")
+
+# All cached shapes together describe about this many values.
+_CACHE_BUDGET = 60_000
+_SHAPE_OVERHEAD = 40
+
+
+def picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """A function that takes the items at these positions, always as a sequence."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+class Shape:
+    """The keys and value types of a result, one entry a value, in the result's own order."""
+
+    def __init__(self, keys: Sequence[Any], sizes: Sequence[int], types: Sequence[type]) -> None:
+        leaves = list(_leaves(keys, sizes, types))
+        #: The dict keys that lead to each value.
+        self.chains = [chain for _, chain in leaves]
+        #: Slash paths. Where two values would share one, the later gets a suffix such as ` (2)`.
+        self.paths = _distinct_paths(self.chains)
+        self.types = [types[position] for position, _ in leaves]
+        self.position_of = {path: position for position, path in enumerate(self.paths)}
+        self.pick_values = picker([position for position, _ in leaves])
+        self.is_plain = not any(is_stats(t) or issubclass(t, Mapping) for t in set(self.types))
+        self._derived: dict[Hashable, Any] = {}
+
+    def derived(self, key: Hashable, build: Callable[["Shape"], T]) -> T:
+        """Remembers `build(self)` under `key` for as long as this shape stays cached."""
+        try:
+            value: T = self._derived[key]
+        except KeyError:
+            value = self._derived[key] = build(self)
+        return value
+
+
+class Scan(NamedTuple):
+    shape: Shape
+    #: In the order of `shape.paths`.
+    values: Sequence[Any]
+    #: What was left out for being past a limit, as a sentence for the user.
+    problem: str | None = None
+
+
+def as_reported(result: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A shallow copy of a result without the names that the resolver added."""
+    reported = dict(result)
+    if isinstance(reported.get(catalog.ALIASES), dict):
+        for name in reported.pop(catalog.ALIASES):
+            reported.pop(name, None)
+    return reported
+
+
+def scan(result: Mapping[Any, Any]) -> Scan:
+    """Takes apart what a trial measured: its result without `config` and without aliases."""
+    metrics = as_reported(result)
+    metrics.pop(catalog.CONFIG, None)
+    return scan_tree(metrics, origin=result)
+
+
+def scan_tree(tree: dict[Any, Any], origin: Mapping[Any, Any] | None = None) -> Scan:
+    """Takes apart any nested dict. `origin` is the dict that it is a trimmed copy of."""
+    scanned = _walk(tree)
+    if scanned is not None and scanned.shape.is_plain:
+        return scanned
+    plain, problem = within_limits(tree if origin is None else origin)
+    scanned = _walk({key: value for key, value in plain.items() if key in tree})
+    assert scanned is not None
+    return scanned._replace(problem=problem)
+
+
+def flatten(result: Mapping[Any, Any]) -> dict[str, Any]:
+    """What a trial measured, by slash path."""
+    shape, values, _ = scan(result)
+    return dict(zip(shape.paths, values, strict=True))
+
+
+def flatten_tree(tree: Mapping[Any, Any]) -> dict[str, Any]:
+    """Everything in a nested dict, such as a config, by slash path."""
+    shape, values, _ = scan_tree(dict(tree))
+    return dict(zip(shape.paths, values, strict=True))
+
+
+class _ShapeCache(dict[tuple[Any, ...], Shape]):
+    weight = 0
+
+    def __missing__(self, signature: tuple[Any, ...]) -> Shape:
+        if self.weight > _CACHE_BUDGET:
+            self.clear()
+            self.weight = 0
+        shape = self[signature] = Shape(*signature)
+        self.weight += min(len(shape.paths), _CACHE_BUDGET // 8) + _SHAPE_OVERHEAD
+        return shape
+
+
+_shapes = _ShapeCache()
+
+
+def _walk(tree: dict[Any, Any]) -> Scan | None:
+    """Goes level by level, which leaves the work on each value to C. None means past a limit."""
+    keys: list[Any] = []
+    sizes: list[int] = []
+    values: list[Any] = []
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        sizes += map(len, level)
+        if sum(sizes) > MAX_VALUES:
+            return None
+        keys += chain.from_iterable(level)
+        found = list(chain.from_iterable(map(dict.values, level)))
+        values += found
+        level = [value for value in found if type(value) is dict]
+        if not level:
+            shape = _shapes[tuple(keys), tuple(sizes), tuple(map(type, values))]
+            return Scan(shape, shape.pick_values(values))
+    return None
+
+
+def _leaves(
+    keys: Sequence[Any], sizes: Sequence[int], types: Sequence[type]
+) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Turns `_walk`'s level order back into the result's own: (position, chain of keys)."""
+    positions = iter(range(len(keys)))
+    branches = chain([-1], compress(range(len(keys)), (kind is dict for kind in types)))
+    children = {at: list(islice(positions, size)) for at, size in zip(branches, sizes, strict=True)}
+
+    def descend(branch: int, parents: tuple[Any, ...]) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        for position in children[branch]:
+            if position in children:
+                yield from descend(position, (*parents, keys[position]))
+            else:
+                yield position, (*parents, keys[position])
+
+    return descend(-1, ())
+
+
+def _distinct_paths(chains: Sequence[tuple[Any, ...]]) -> list[str]:
+    paths = ["/".join(map(str, keys)) for keys in chains]
+    taken = set(paths)
+    if len(taken) < len(paths):
+        copies: dict[str, int] = {}
+        # The most nested value keeps the path, as it does in Ray's flat result.
+        for position in sorted(range(len(paths)), key=lambda at: -len(chains[at])):
+            path = paths[position]
+            copies[path] = copies.get(path, 0) + 1
+            if copies[path] > 1:
+                while f"{path} ({copies[path]})" in taken:
+                    copies[path] += 1
+                paths[position] = f"{path} ({copies[path]})"
+                taken.add(paths[position])
+    return paths

@@ -1,0 +1,63 @@
+"""Reads the values that trials report, whichever library made them. Imports neither torch nor,
+until a value needs it, numpy."""
+
+import math
+import sys
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+
+def is_stats(kind: type) -> bool:
+    """Whether this is one of RLlib's `Stats` classes, whose base moves between releases."""
+    return hasattr(kind, "peek") and hasattr(kind, "reduce")
+
+
+def unwrap(value: Any) -> Any:
+    """Opens an RLlib `Stats` without resetting it, and turns a torch tensor into an array."""
+    if is_stats(type(value)):
+        value = value.peek()
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        tensor = value.detach().cpu()
+        # numpy has no bfloat16 or float8.
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        return (tensor.float() if narrow else tensor).numpy()
+    return value
+
+
+def as_number(value: Any) -> int | float | None:
+    """The Python number that a value stands for, or None if it is no single real number."""
+    if type(value) is float or type(value) is int:
+        return value
+    value = unwrap(value)
+    if getattr(value, "shape", None) == () and getattr(value, "dtype", None) is not None:
+        if getattr(value.dtype, "kind", "O") not in "biuf":
+            return None
+        value = value.item()
+    if isinstance(value, int):
+        return int(value)
+    return float(value) if isinstance(value, Real | Decimal) else None
+
+
+def as_float(number: Any) -> float:
+    """Like `float`, but an integer too large for one becomes infinite."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def same_value(first: Any, second: Any) -> bool:
+    """Equality that also holds for arrays, and for NaN beside NaN."""
+    if first is second:
+        return True
+    try:
+        return bool(first == second or (first != first and second != second))
+    except (ValueError, RuntimeError):  # Arrays and tensors have no single truth value.
+        import numpy as np
+
+        try:
+            return bool(np.array_equal(unwrap(first), unwrap(second), equal_nan=True))
+        except (TypeError, ValueError, RuntimeError):
+            return False

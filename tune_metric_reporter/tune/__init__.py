@@ -1,0 +1,1 @@
+"""Thin adapters between Ray Tune and the rest of the package."""
