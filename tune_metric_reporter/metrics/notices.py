@@ -21,7 +21,7 @@ class Notices:
     def __init__(self) -> None:
         self._told: set[Hashable] = set()
 
-    def once(self, topic: Hashable, message: str) -> None:
+    def once(self, topic: Hashable, message: object) -> None:
         if topic in self._told or len(self._told) >= MAX_NOTICES:
             return
         self._told.add(topic)

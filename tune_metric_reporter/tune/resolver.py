@@ -1,0 +1,30 @@
+"""Name resolution as a callback of its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ray.tune import Callback
+
+from .run import join_run
+
+
+class MetricResolver(Callback):
+    """Lets schedulers, searchers, stop criteria and checkpoints use any name that resolves.
+
+    `MetricReporter` and `DedupTBLogger` each do that too. Add this callback to have it without
+    them, or to give names of your own: `aliases={"score": "custom_metrics/score_mean"}`.
+    """
+
+    def __init__(self, aliases: Mapping[str, str] | None = None) -> None:
+        aliases = {} if aliases is None else aliases
+        if not isinstance(aliases, Mapping) or not all(
+            isinstance(text, str) and text for pair in aliases.items() for text in pair
+        ):
+            raise TypeError(
+                f'aliases= maps names to metrics, as in {{"a": "b/c"}}, not {aliases!r}'
+            )
+        self._aliases = dict(aliases)
+
+    def setup(self, *args: Any, **info: Any) -> None:
+        if run := join_run():
+            run.add_aliases(self._aliases)

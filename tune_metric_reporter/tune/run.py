@@ -1,0 +1,54 @@
+"""The running experiment, as our reporter and callbacks find it during set-up."""
+
+from collections.abc import Mapping
+
+from ..metrics.notices import quoted
+from . import hooks
+from .resolution import Resolution
+
+_URI_SCHEMES = {"s3": "s3://", "gcs": "gs://", "hdfs": "hdfs://"}
+
+
+class Run(Resolution):
+    """One for each experiment that holds any of our objects."""
+
+    def __init__(self, controller: hooks.Controller) -> None:
+        scheduler = hooks.SchedulerSettings.of(controller.scheduler)
+        super().__init__(controller, scheduler)
+        self.metric: str | None = controller.metric or controller.scheduler.metric
+        self.mode: str | None = controller.mode or scheduler.mode
+        self.stop = controller.stop
+        self.time_limit: tuple[str, float] | None = None
+        if scheduler.time_attr and scheduler.max_t is not None:
+            self.time_limit = (scheduler.time_attr, scheduler.max_t)
+        budget = controller.time_budget_s
+        self.time_budget_s: float | None = (
+            budget.total_seconds() if hasattr(budget, "total_seconds") else budget
+        )
+        self.mutated_parameters = scheduler.mutated_parameters
+        scheme = _URI_SCHEMES.get(controller.filesystem.type_name, "")
+        self.storage_uri = scheme + controller.experiment_path
+
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        return self.watch.aliases
+
+    def add_aliases(self, aliases: Mapping[str, str]) -> None:
+        self.watch.aliases.update(aliases)
+        for name, target in aliases.items():
+            asker = f"MetricResolver(aliases={{{quoted(name)}: {quoted(target)}}})"
+            self.watch.request(name, asker, is_vital=False)
+
+    def waiting(self) -> list[str]:
+        """The names that the run was given and that no trial has reported a value for."""
+        return [request.name for request in self.watch.waiting()]
+
+
+def join_run() -> Run | None:
+    """Call from a `setup` method. Turns name resolution on, and returns the run that called."""
+    try:
+        controller = hooks.Controller.calling()
+        return None if controller is None else controller.interceptor or Run(controller)
+    except hooks.MOVED as error:
+        hooks.tell_moved("Metric names will not be resolved, nor gaps bridged.", error)
+        return None
