@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import translate
+from typing import Any
 
 
 class Patterns:
@@ -10,9 +11,9 @@ class Patterns:
 
     def __init__(self, patterns: str | Iterable[str], argument: str) -> None:
         single = isinstance(patterns, str) or not isinstance(patterns, Iterable)
-        globs = [patterns] if single else list(patterns)
+        self.globs: list[Any] = [patterns] if single else list(patterns)
         expressions = []
-        for glob in globs:
+        for glob in self.globs:
             if not isinstance(glob, str):
                 raise TypeError(f'{argument}= takes glob patterns such as "timers/*", not {glob!r}')
             expressions += [translate(glob), translate(glob.rstrip("/") + "/*")]

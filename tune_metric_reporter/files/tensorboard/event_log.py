@@ -1,0 +1,97 @@
+"""One trial's event file."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pyarrow.fs import LocalFileSystem
+
+from ...metrics.gaps import EvaluationRepeats
+from ...metrics.shape import scan
+from ...metrics.steps import StepAxis
+from ..append import AppendOnlyFile
+from . import hparams, wire
+from .charting import Charting
+from .earlier import FILE_PREFIX, survey
+from .others import OtherValues
+from .parameters import Parameters
+from .plan import Plan
+
+
+class EventLog:
+    """Appends each result as one event, in one write, to a new file in `folder`.
+
+    Steps go on from those of the event files already in `folder`, and in `stored`: a pyarrow
+    filesystem and a folder on it.
+    """
+
+    def __init__(
+        self, folder: Path, charting: Charting, stored: tuple[Any, str] | None = None
+    ) -> None:
+        local = (LocalFileSystem(), str(folder.absolute()))
+        earlier = survey([local, stored] if stored else [local])
+        timestamp = max(int(time.time()), earlier.timestamp + 1)
+        self.path = folder / f"{FILE_PREFIX}{timestamp}.{secrets.token_hex(3)}"
+        self._file = AppendOnlyFile(self.path)
+        self._charting = charting
+        self._steps = StepAxis(charting.step, charting.notices, earlier.step)
+        self._repeats = EvaluationRepeats()
+        self._others = OtherValues(charting)
+        self._parameters = Parameters(charting)
+        self._searched: list[str] | None = None
+        self._is_begun = False
+        # The (wall time, step) of the first and the latest result.
+        self._first: tuple[float, int] | None = None
+        self._latest: tuple[float, int] | None = None
+
+    def set_parameters(
+        self, config: Mapping[str, Any], searched: Iterable[str] = (), mutable: Iterable[str] = ()
+    ) -> None:
+        """Call again whenever the config changes. `mutable` paths are curves from the start."""
+        self._searched = list(searched)
+        backfill = self._parameters.update(config, mutable)
+        if backfill and self._first and self._latest:
+            points = dict.fromkeys([self._first, self._latest])
+            self._file.append(b"".join(wire.summary_record(*at, backfill) for at in points))
+
+    def continue_after(self, result: Mapping[str, Any]) -> None:
+        """Takes note of the last result that an earlier process wrote."""
+        self._repeats.positions(result, scan(result))
+
+    def write(self, result: Mapping[str, Any], wall_time: float | None = None) -> None:
+        scanned = shape, values, problem = scan(result)
+        if problem:
+            self._charting.notices.once(problem, problem)
+        plan = self._charting.plans.get(shape)
+        if plan is None:
+            plan = self._charting.plans[shape] = Plan(shape, self._charting)
+        repeats = self._repeats.positions(result, scanned)
+        encoded = plan.scalars.encode(values, repeats) + self._parameters.next_values()
+        if plan.others:
+            encoded += self._others.encode(plan.others, values, repeats)
+        now = time.time() if wall_time is None else wall_time
+        self._latest = now, self._steps.advance(result, scanned)
+        self._first = self._first or self._latest
+        self._append(now, wire.summary_record(*self._latest, encoded))
+
+    def end(self, failed: bool) -> None:
+        now = self._latest[0] if self._latest else time.time()
+        self._append(now, wire.summary_record(now, 0, hparams.session_end(failed, now)))
+
+    def close(self) -> None:
+        try:
+            if self._file.has_backlog:
+                self._file.append(b"")
+        finally:
+            self._file.close()
+
+    def _append(self, now: float, record: bytes) -> None:
+        if not self._is_begun:
+            self._is_begun = True
+            if self._searched is not None:
+                start = hparams.session_start(self._parameters.columns(self._searched), now)
+                record = wire.summary_record(now, 0, start) + record
+            record = wire.first_record(now) + record
+        self._file.append(record)

@@ -1,0 +1,78 @@
+"""Ray's TensorBoard logger, replaced."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ray.tune.experiment import Trial
+from ray.tune.logger import TBXLoggerCallback
+
+from ..files.tensorboard import Charting, EventLog
+from ..metrics.shape import flatten_tree
+from .run import join_run
+from .trial_logger import TrialLogger, stored_folder
+
+
+class _TrialEvents(EventLog):
+    #: The config object last given to `set_parameters`. PBT replaces it, and never edits it.
+    config: Any = None
+
+
+class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
+    """Writes each metric to TensorBoard once, under Ray's tags. Also turns name resolution on.
+
+    Args:
+        include: Glob patterns. If given, only the keys that match one are charted.
+        exclude: Glob patterns of keys to leave out.
+        prefix: What each tag starts with. With `""`, TensorBoard groups charts by section.
+        step: The metric for the x axis. By default lifetime env steps, or else the iteration.
+    """
+
+    def __init__(
+        self,
+        *,
+        include: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+        prefix: str = "ray/tune",
+        step: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._charting = Charting(include, exclude, prefix, step)
+        self._mutable: list[str] = []
+
+    def setup(self, *args: Any, **info: Any) -> None:
+        run = join_run()
+        self._mutable = run.mutated_parameters if run else []
+
+    def get_state(self) -> dict[str, Any]:
+        return {"tag_owners": self._charting.owners}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._charting.owners.update(state.get("tag_owners", {}))
+
+    def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
+        super().on_experiment_end(trials, **info)
+        self._charting = copy.copy(self._charting)
+
+    def _open(self, trial: Trial) -> _TrialEvents:
+        log = _TrialEvents(Path(trial.local_path or ""), self._charting, stored_folder(trial))
+        if isinstance(last_result := getattr(trial, "last_result", None), Mapping):
+            log.continue_after(last_result)
+        return log
+
+    def _start(self, log: _TrialEvents, trial: Trial) -> None:
+        log.config = getattr(trial, "config", None)
+        # Only `evaluated_params` has a path for a searched item of a list.
+        searched = flatten_tree(getattr(trial, "evaluated_params", None) or {})
+        log.set_parameters({**searched, **flatten_tree(log.config or {})}, searched, self._mutable)
+
+    def _write(self, log: _TrialEvents, trial: Trial, result: dict[str, Any]) -> None:
+        try:
+            if getattr(trial, "config", None) is not log.config:
+                self._start(log, trial)
+        finally:
+            log.write(result)
+
+    def _end(self, log: _TrialEvents, failed: bool) -> None:
+        log.end(failed)
