@@ -95,6 +95,18 @@ HEADERS = {
     "eval reward": "evaluation/env_runners/episode_return_mean",
 }
 
+# Tune's headers for two keys of its own. Too common as words to be names everywhere.
+TUNE_HEADERS = {"mean_accuracy": "acc", "mean_loss": "loss"}
+
+# Tune's key for a bare number that a trial reports.
+UNNAMED = "_metric"
+
+# Counts up from zero, so its share of a limit tells how far a trial has come.
+COUNTER = (
+    r"(?:.*/)?(?:training_iteration|time_total_s|\w+_(?:total|lifetime|since_restore)"
+    r"|num_(?:env|agent)_steps_(?:sampled|trained)|(?:global_)?steps?|epochs?)"
+)
+
 POLICY_REWARD = r"(?:\w+/)?(?:module_episode_returns?|policy_reward)_mean/(?P<policy>.+)"
 
 
