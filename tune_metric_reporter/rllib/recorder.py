@@ -1,0 +1,123 @@
+"""Turns the steps of one episode into one record a track. Runs on the env runner."""
+
+import math
+import reprlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any, TypedDict
+
+import numpy as np
+
+from tune_metric_reporter.rllib.info_paths import paths_in, value_at
+from tune_metric_reporter.rllib.tally import Tally
+from tune_metric_reporter.rllib.track import Step, Track
+
+MAX_INFO_KEYS = 50
+
+# These need no closer look, which saves time at every step.
+_COMMON_NUMBERS = frozenset({bool, int, float, np.bool_, np.int64, np.float32, np.float64})
+
+
+class Record(TypedDict):
+    """One track over one finished episode. Plain data, as it travels in RLlib's metrics."""
+
+    value: float | None
+    by_policy: dict[str, float]
+    problem: str | None
+    info_keys: list[str]
+
+
+class EpisodeRecorder:
+    """Reads every track through one episode. `policy` is None where no policy owns the data."""
+
+    def __init__(self, tracks: Mapping[str, Track]) -> None:
+        self._readings = {name: _Reading(track) for name, track in tracks.items()}
+        self._keys: list[tuple[str, _Reading]] = []
+        self._functions: list[tuple[Callable[[Step], Any], _Reading]] = []
+        for reading in self._readings.values():
+            source = reading.track.source
+            if isinstance(source, str):
+                self._keys.append((source, reading))
+            else:
+                self._functions.append((source, reading))
+        self._info_keys: set[str] = set()
+
+    def read_info(self, info: Mapping[Any, Any], policy: str | None = None) -> None:
+        for path, reading in self._keys:
+            value = value_at(info, path) if "/" in path else info.get(path)
+            if not reading.add(value, policy):
+                self._note_keys(info, reading)
+
+    def read_step(self, step: Step, policy: str | None = None) -> None:
+        for function, reading in self._functions:
+            try:
+                value = function(step)
+            except Exception as error:  # A fault in a metric must not end the training run.
+                reading.spoil(error)
+                value = None
+            if not reading.add(value, policy):
+                self._note_keys(step.info, reading)
+
+    def records(self) -> dict[str, Record]:
+        return {name: reading.record(self._info_keys) for name, reading in self._readings.items()}
+
+    def _note_keys(self, info: Mapping[Any, Any], reading: "_Reading") -> None:
+        if info and reading.may_need_a_warning and len(self._info_keys) < MAX_INFO_KEYS:
+            self._info_keys.update(islice(paths_in(info), MAX_INFO_KEYS))
+
+
+class _Reading:
+    """One track's running figures."""
+
+    def __init__(self, track: Track) -> None:
+        self.track = track
+        self._overall = Tally()
+        self._by_policy: defaultdict[str, Tally] = defaultdict(Tally)
+        self._problem: str | None = None
+        self._spoiled = False
+
+    @property
+    def may_need_a_warning(self) -> bool:
+        return self._problem is not None or not self._overall.count
+
+    def add(self, value: Any, policy: str | None) -> bool:
+        """Counts `value` if it is a number, and says whether it was."""
+        if value is None:
+            return False
+        number = float(value) if type(value) in _COMMON_NUMBERS else _as_number(value)
+        if math.isnan(number):
+            self._problem = self._problem or (
+                f"gave {reprlib.repr(value)}, which is not a number. Such steps are skipped."
+            )
+            return False
+        self._overall.add(number)
+        if policy is not None:
+            self._by_policy[policy].add(number)
+        return True
+
+    def spoil(self, error: Exception) -> None:
+        """Gives up on this episode: a figure from some of its steps would look right and not be."""
+        if not self._spoiled:
+            self._spoiled = True
+            self._problem = f"raised {error!r}. Episodes in which it raises are left out."
+
+    def record(self, info_keys: set[str]) -> Record:
+        record = Record(value=None, by_policy={}, problem=self._problem, info_keys=[])
+        if self._overall.count and not self._spoiled:
+            reduce = self.track.reduce
+            record["value"] = self._overall.reduced(reduce)
+            record["by_policy"] = {p: t.reduced(reduce) for p, t in self._by_policy.items()}
+        if self.may_need_a_warning:
+            record["info_keys"] = list(info_keys)
+        return record
+
+
+def _as_number(value: Any) -> float:
+    """`value` as a float, or NaN if it is not one real number."""
+    try:
+        # NumPy and torch scalars, and arrays of one element.
+        plain = value.item() if hasattr(value, "item") else value
+        return math.nan if isinstance(plain, (str, bytes)) else float(plain)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return math.nan
