@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
+from numbers import Real
+from operator import eq
 from typing import Any
 
 from . import catalog
@@ -26,49 +29,62 @@ def measured(path: str, value: Any) -> int | float | None:
     return None if number != number and nan_is_gap(path) else number
 
 
+class _Keys:
+    """Some of a shape's values."""
+
+    def __init__(self, shape: Shape, positions: list[int]) -> None:
+        self.positions = positions
+        self.pick = picker(positions)
+        self.paths = self.pick(shape.paths)
+
+
 class _EvaluationKeys:
     def __init__(self, shape: Shape) -> None:
-        self.positions = [
-            at for at, path in enumerate(shape.paths) if path.startswith(catalog.EVALUATION)
+        found = [at for at, path in enumerate(shape.paths) if path.startswith(catalog.EVALUATION)]
+        numbers = [at for at in found if issubclass(shape.types[at], Real)]
+        self.is_empty = not found
+        self.numbers = _Keys(shape, numbers)
+        self.others = _Keys(shape, sorted(set(found).difference(numbers)))
+        self.timings = [
+            at for at in numbers if _TIMING.fullmatch(split_evaluation(shape.paths[at])[1])
         ]
-        self.pick = picker(self.positions)
-        self.paths = self.pick(shape.paths)
-        self.timings = [path for path in self.paths if _TIMING.fullmatch(split_evaluation(path)[1])]
 
 
 class EvaluationRepeats:
     """Spots the evaluation values that RLlib repeats between evaluations. One for each trial."""
 
     def __init__(self) -> None:
-        self._previous: dict[str, Any] = {}
+        self._previous: list[tuple[Sequence[str], Sequence[Any]]] = []
 
     def positions(self, result: Mapping[Any, Any], scanned: Scan) -> Sequence[int]:
         """Where in `scanned.values` the repeats are. Give it each result of the trial, in order."""
         keys = scanned.shape.derived(_EvaluationKeys, _EvaluationKeys)
-        if not keys.positions:
+        if keys.is_empty:
             return ()
-        values = keys.pick(scanned.values)
-        previous, self._previous = self._previous, dict(zip(keys.paths, values, strict=True))
-        if not previous or self._evaluated(result, keys.timings, previous):
+        groups = (keys.numbers, keys.others)
+        before, now = self._previous, [(g.paths, g.pick(scanned.values)) for g in groups]
+        self._previous = now
+        is_due = _evaluation_is_due(result)
+        if is_due or not before:
             return ()
         # Value by value, because throughput arrives one iteration after its evaluation.
-        pairs = zip(keys.positions, map(previous.get, keys.paths), values, strict=True)
-        return [
-            at
-            for at, old, new in pairs
-            if (old == new if type(old) is type(new) is float else same_value(old, new))
-        ]
-
-    def _evaluated(
-        self, result: Mapping[Any, Any], timings: list[str], previous: dict[str, Any]
-    ) -> bool:
-        config = result.get(catalog.CONFIG)
-        interval = config.get("evaluation_interval") if isinstance(config, Mapping) else None
-        interval, iteration = as_number(interval), as_number(result.get(catalog.ITERATION))
-        if interval and iteration is not None:
-            return iteration % interval == 0
+        repeats: list[int] = []
+        for group, equal, (paths, new), (old_paths, old) in zip(
+            groups, (eq, same_value), now, before, strict=True
+        ):
+            if paths is not old_paths:
+                old = list(map(dict(zip(old_paths, old, strict=True)).get, paths))
+            repeats += compress(group.positions, map(equal, old, new))
         # An Algorithm run inside a function leaves no interval in the result's config.
-        now = self._previous
-        return not timings or any(
-            measured(path, now[path]) not in (None, previous.get(path)) for path in timings
-        )
+        if is_due is None:
+            timed = {at for at in keys.timings if scanned.values[at] == scanned.values[at]}
+            if not keys.timings or not timed.issubset(repeats):
+                return ()
+        return repeats
+
+
+def _evaluation_is_due(result: Mapping[Any, Any]) -> bool | None:
+    config = result.get(catalog.CONFIG)
+    interval = as_number(config.get("evaluation_interval")) if isinstance(config, dict) else None
+    iteration = as_number(result.get(catalog.ITERATION))
+    return iteration % interval == 0 if interval and iteration is not None else None

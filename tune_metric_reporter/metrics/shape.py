@@ -2,7 +2,7 @@
 types is worked out once a shape, and each result only hands over its values."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import chain, compress, islice
+from itertools import count
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,7 @@ T = TypeVar("T")
 # All cached shapes together describe about this many values.
 _CACHE_BUDGET = 60_000
 _SHAPE_OVERHEAD = 40
+_ALIKE_SHAPES = 16
 
 
 def picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
@@ -27,13 +28,13 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]
 class Shape:
     """The keys and value types of a result, one entry a value, in the result's own order."""
 
-    def __init__(self, keys: Sequence[Any], sizes: Sequence[int], types: Sequence[type]) -> None:
-        leaves = list(_leaves(keys, sizes, types))
+    def __init__(self, nodes: Sequence[Any]) -> None:
+        leaves = list(_leaves(nodes))
         #: The dict keys that lead to each value.
         self.chains = [chain for _, chain in leaves]
         #: Slash paths. Where two values would share one, the later gets a suffix such as ` (2)`.
         self.paths = _distinct_paths(self.chains)
-        self.types = [types[position] for position, _ in leaves]
+        self.types = [type(nodes[position]) for position, _ in leaves]
         self.position_of = {path: position for position, path in enumerate(self.paths)}
         self.pick_values = picker([position for position, _ in leaves])
         self.is_plain = not any(is_stats(t) or issubclass(t, Mapping) for t in set(self.types))
@@ -95,57 +96,74 @@ def flatten_tree(tree: Mapping[Any, Any]) -> dict[str, Any]:
     return dict(zip(shape.paths, values, strict=True))
 
 
-class _ShapeCache(dict[tuple[Any, ...], Shape]):
-    weight = 0
+class _ShapeCache:
+    """Finds a shape by its signature. Comparing a signature costs half as much as hashing it, so
+    only a sample of it is hashed."""
 
-    def __missing__(self, signature: tuple[Any, ...]) -> Shape:
-        if self.weight > _CACHE_BUDGET:
-            self.clear()
-            self.weight = 0
-        shape = self[signature] = Shape(*signature)
-        self.weight += min(len(shape.paths), _CACHE_BUDGET // 8) + _SHAPE_OVERHEAD
+    def __init__(self) -> None:
+        self._by_sample: dict[tuple[Any, ...], list[tuple[list[Any], Shape]]] = {}
+        self._weight = 0
+
+    def shape_of(self, signature: list[Any], nodes: list[Any]) -> Shape:
+        sample = (len(signature), *signature[5::16])
+        for known, shape in self._by_sample.get(sample, ()):
+            if known == signature:
+                return shape
+        shape = Shape(nodes)
+        if self._weight > _CACHE_BUDGET:
+            self._by_sample.clear()
+            self._weight = 0
+        self._weight += min(len(nodes), _CACHE_BUDGET // 8) + _SHAPE_OVERHEAD
+        alike = self._by_sample.get(sample, [])
+        self._by_sample[sample] = [(signature, shape), *alike[: _ALIKE_SHAPES - 1]]
         return shape
 
 
 _shapes = _ShapeCache()
 
 
+class _TooDeepError(Exception):
+    pass
+
+
 def _walk(tree: dict[Any, Any]) -> Scan | None:
-    """Goes level by level, which leaves the work on each value to C. None means past a limit."""
-    keys: list[Any] = []
-    sizes: list[int] = []
-    values: list[Any] = []
-    level = [tree]
-    for _ in range(MAX_DEPTH):
-        sizes += map(len, level)
-        if sum(sizes) > MAX_VALUES:
-            return None
-        keys += chain.from_iterable(level)
-        found = list(chain.from_iterable(map(dict.values, level)))
-        values += found
-        level = [value for value in found if type(value) is dict]
-        if not level:
-            shape = _shapes[tuple(keys), tuple(sizes), tuple(map(type, values))]
-            return Scan(shape, shape.pick_values(values))
-    return None
+    """The hot loop of the package: breadth first, with no call a value. None means past a limit."""
+    nodes: list[Any] = [tree]
+    signature: list[Any] = []
+    for node in nodes:
+        kind = type(node)
+        signature.append(kind)
+        if kind is dict:
+            signature += node
+            nodes += node.values()
+            if len(nodes) > MAX_VALUES + 1:
+                return None
+    try:
+        shape = _shapes.shape_of(signature, nodes)
+    except _TooDeepError:
+        return None
+    return Scan(shape, shape.pick_values(nodes))
 
 
-def _leaves(
-    keys: Sequence[Any], sizes: Sequence[int], types: Sequence[type]
-) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """Turns `_walk`'s level order back into the result's own: (position, chain of keys)."""
-    positions = iter(range(len(keys)))
-    branches = chain([-1], compress(range(len(keys)), (kind is dict for kind in types)))
-    children = {at: list(islice(positions, size)) for at, size in zip(branches, sizes, strict=True)}
+def _leaves(nodes: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Turns `_walk`'s order back into the result's own: (position, chain of keys)."""
+    positions = count(1)
+    children = {
+        at: list(zip(node, positions, strict=False))
+        for at, node in enumerate(nodes)
+        if type(node) is dict
+    }
 
     def descend(branch: int, parents: tuple[Any, ...]) -> Iterator[tuple[int, tuple[Any, ...]]]:
-        for position in children[branch]:
+        if len(parents) >= MAX_DEPTH:
+            raise _TooDeepError
+        for key, position in children[branch]:
             if position in children:
-                yield from descend(position, (*parents, keys[position]))
+                yield from descend(position, (*parents, key))
             else:
-                yield position, (*parents, keys[position])
+                yield position, (*parents, key)
 
-    return descend(-1, ())
+    return descend(0, ())
 
 
 def _distinct_paths(chains: Sequence[tuple[Any, ...]]) -> list[str]:

@@ -20,11 +20,13 @@ class UnchartableError(ValueError):
 
 
 def read_array(value: Any) -> NDArray[Any] | str:
+    # The usual cases, a flat list of numbers or of strings, at a fraction of numpy's cost.
     if type(value) is list:
         try:
-            # The usual case, a flat list of numbers, at half of numpy's cost.
-            return np.frombuffer(struct.pack(f"{len(value)}d", *value))
-        except (struct.error, OverflowError):
+            if value and type(value[0]) is str:
+                return "\n".join(value)
+            return np.frombuffer(struct.Struct(f"{len(value)}d").pack(*value))
+        except (struct.error, OverflowError, TypeError):
             pass
     array = _as_array(value, axes_left=MAX_AXES, room=MAX_LIST_ITEMS)
     if array.dtype.kind in "biuf" or not array.size:

@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 SCALAR, HISTOGRAM, IMAGE, TEXT = "scalar", "histogram", "image", "text"
 
 # Reached only when keys keep changing. Old keys are then forgotten, to keep memory flat.
-MAX_REMEMBERED_TAGS = 20_000
+MAX_REMEMBERED_TAGS = 10_000
 
 _NOT_IN_RAYS_TAGS = re.compile(r"[^-/\w.]")
+
+
+def is_respelt(path: str) -> bool:
+    return bool(_NOT_IN_RAYS_TAGS.search(path))
 
 
 class Charting:
@@ -41,7 +45,10 @@ class Charting:
         self.notices = Notices()
         #: The key and kind of data under each tag. TensorBoard shows one kind a tag.
         self.owners: dict[str, tuple[str, str]] = {}
-        self.written_tags: set[str] = set()
+        #: What the plans have made of each key and type.
+        self.decided: dict[tuple[str, type], bytes | None] = {}
+        #: Each tag written, or its encoding.
+        self.written_tags: set[str | bytes] = set()
         self.dropped_mirrors: set[str] = set()
         #: Each goes when its shape leaves the cache.
         self.plans: WeakKeyDictionary[Shape, Plan] = WeakKeyDictionary()
@@ -84,9 +91,8 @@ class Charting:
                 tag = f"{base}_{copy}"
         return tag
 
-    def reserve(self, paths: list[str]) -> list[str]:
-        """Orders one result's keys for tagging: those that need no cleaning come first."""
-        if len(self.owners) > MAX_REMEMBERED_TAGS + 2 * len(paths):
-            for remembered in (self.owners, self.written_tags, self.dropped_mirrors):
+    def make_room(self, keys: int) -> None:
+        """Call before tagging a result of this many keys."""
+        if len(self.decided) > MAX_REMEMBERED_TAGS + 2 * keys:
+            for remembered in (self.decided, self.owners, self.written_tags, self.dropped_mirrors):
                 remembered.clear()
-        return sorted(paths, key=lambda path: bool(_NOT_IN_RAYS_TAGS.search(path)))

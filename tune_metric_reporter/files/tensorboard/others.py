@@ -4,14 +4,30 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...metrics.notices import quoted
-from ...metrics.values import as_number, same_value
+from ...metrics.values import as_float, as_number
 from . import media, wire
 from .arrays import UnchartableError, read_array
 from .charting import HISTOGRAM, IMAGE, MAX_REMEMBERED_TAGS, SCALAR, TEXT, Charting
 from .histograms import encode_histogram
 from .plan import Other, as_float32
+
+Content = float | str | NDArray[Any]
+
+
+def _read(value: Any) -> Content:
+    if isinstance(value, str):
+        return value
+    number = None if type(value) is list else as_number(value)
+    return read_array(value) if number is None else number
+
+
+def _same(first: Content, second: Content | None) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first.dtype == second.dtype and first.tobytes() == second.tobytes()
+    return type(first) is type(second) and first == second
 
 
 class OtherValues:
@@ -23,31 +39,34 @@ class OtherValues:
 
     def encode(self, others: list[Other], values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         encoded = []
+        contents: dict[int, Content] = {}
         for other in others:
-            value = values[other.position]
-            if other.position in repeats:
+            position, _, originals, _ = other
+            if position in repeats:
                 continue
-            if other.originals and any(same_value(value, values[at]) for at in other.originals):
-                self._charting.dropped_mirrors.add(other.path)
-                continue
+            value = values[position]
             try:
-                encoded.append(self.encode_one(other, value))
+                content = contents[position] = _read(value)
+                for original in originals:
+                    if _same(content, contents.get(original)):
+                        self._charting.dropped_mirrors.add(other.path)
+                        break
+                else:
+                    encoded.append(self.encode_one(other, content, type(value) in (list, tuple)))
             except Exception as error:
                 reason = error if isinstance(error, UnchartableError) else repr(error)
                 message = f"{quoted(other.path)} is not charted in TensorBoard: {reason}."
                 self._charting.notices.once(other.path, message)
         return b"".join(encoded)
 
-    def encode_one(self, other: Other, value: Any) -> bytes:
-        is_list = isinstance(value, list | tuple)
-        if not is_list and (number := as_number(value)) is not None:
-            if not self._charting.is_histogram(other.path):
-                return self._scalar(other, number)
-            # RLlib reports a series of one item as that item.
-            value = [number]
-        content = value if isinstance(value, str) else read_array(value)
+    def encode_one(self, other: Other, content: Content, is_list: bool = False) -> bytes:
         if isinstance(content, str):
             return self._text(other, content)
+        if not isinstance(content, np.ndarray):
+            if not self._charting.is_histogram(other.path):
+                return self._scalar(other, content)
+            # RLlib reports a series of one item as that item.
+            content = np.array([as_float(content)])
         if not content.size:
             return b""
         if content.ndim > 2 and (frames := media.as_frames(content, is_list)) is not None:
@@ -55,7 +74,7 @@ class OtherValues:
                 return media.image_value(self._tag(other, IMAGE), frames)
             except ImportError:
                 raise UnchartableError("images and video need `pip install pillow`") from None
-        histogram = encode_histogram(np.asarray(content, np.float64))
+        histogram = encode_histogram(content.astype(np.float64, copy=False))
         return wire.histogram_value(self._tag(other, HISTOGRAM), histogram) if histogram else b""
 
     def _scalar(self, other: Other, number: float) -> bytes:

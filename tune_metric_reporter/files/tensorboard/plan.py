@@ -13,7 +13,7 @@ from ...metrics.mirrors import mirror_groups
 from ...metrics.shape import Shape, picker
 from ...metrics.values import as_float
 from . import wire
-from .charting import SCALAR, Charting
+from .charting import SCALAR, Charting, is_respelt
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_)
 _TEMPLATES_KEPT = 4
@@ -41,48 +41,51 @@ class Other(NamedTuple):
 
 class Plan:
     def __init__(self, shape: Shape, charting: Charting) -> None:
-        kind_at = dict(zip(shape.paths, shape.types, strict=True))
-        charted = charting.reserve(
-            [path for path, kind in kind_at.items() if _is_charted(path, kind, charting)]
-        )
-        numbers = {
-            path: shape.position_of[path]
-            for path in charted
-            if _is_number(kind_at[path]) and not charting.is_histogram(path)
-        }
-        others = {
-            path: Other(shape.position_of[path], path, [], {})
-            for path in charted
-            if path not in numbers
-        }
+        charting.make_room(len(shape.paths))
+        keys, decided = list(zip(shape.paths, shape.types, strict=True)), charting.decided
+        # Of two keys that Ray would give one tag, the one already spelt that way gets it.
+        for key in sorted((k for k in keys if k not in decided), key=lambda k: is_respelt(k[0])):
+            decided[key] = _decide(*key, charting)
+        numbers: dict[int, bytes] = {}
+        others: dict[int, Other] = {}
+        for position, decision in enumerate(map(decided.__getitem__, keys)):
+            if decision:
+                numbers[position] = decision
+            elif decision is not None:
+                others[position] = Other(position, shape.paths[position], [], {})
         mirrors = []
-        # Found among all keys, since an excluded one may be what shows there are several agents.
-        for group in mirror_groups(shape.position_of):
-            for original, mirror in combinations(group, 2):
-                if original in numbers and mirror in numbers:
-                    mirrors.append((original, mirror))
-                elif original in others and mirror in others:
-                    others[mirror].originals.append(others[original].position)
-        self.scalars = Scalars(numbers, mirrors, charting)
-        self.others = list(others.values())
+        for original, mirror in shape.derived(_mirror_pairs, _mirror_pairs):
+            if original in numbers and mirror in numbers:
+                mirrors.append((original, mirror))
+            elif original in others and mirror in others:
+                others[mirror].originals.append(original)
+        self.scalars = Scalars(numbers, mirrors, shape.paths, charting)
+        # Originals first, so that their content is at hand for their mirrors.
+        self.others = sorted(others.values(), key=lambda other: len(other.originals))
 
 
-def _is_number(kind: type) -> bool:
-    return issubclass(kind, _NUMBER_TYPES) and kind is not np.timedelta64
+def _mirror_pairs(shape: Shape) -> list[tuple[int, int]]:
+    at = shape.position_of
+    return [(at[a], at[b]) for group in mirror_groups(at) for a, b in combinations(group, 2)]
 
 
-def _is_charted(path: str, kind: type, charting: Charting) -> bool:
-    is_label = path in catalog.BOOKKEEPING and not _is_number(kind)
-    is_blank = kind is type(None)
-    return not (is_label or is_blank or path in catalog.NOT_CHARTED) and charting.selects(path)
+def _decide(path: str, kind: type, charting: Charting) -> bytes | None:
+    """A scalar's encoding, empty bytes for any other value, or None if the key is not charted."""
+    is_number = issubclass(kind, _NUMBER_TYPES) and kind is not np.timedelta64
+    is_label = path in catalog.BOOKKEEPING and not is_number
+    if is_label or kind is type(None) or path in catalog.NOT_CHARTED or not charting.selects(path):
+        return None
+    if is_number and not charting.is_histogram(path):
+        return wire.scalar_value(charting.tag(path, SCALAR))
+    return b""
 
 
 class _Template:
     """Some of a plan's scalars, encoded, with a hole for each number."""
 
-    def __init__(self, values: list[bytes], kept: list[int]) -> None:
+    def __init__(self, values: list[bytes], is_kept: list[bool]) -> None:
         self._buffer = bytearray(b"".join(values))
-        self._kept = np.array(kept, np.intp)
+        self._kept = np.flatnonzero(is_kept)
         self._holes = np.array(list(accumulate(map(len, values))), np.intp) - wire.FLOAT_SIZE
         # A view with a float at every byte offset lets one assignment fill all the holes.
         offsets = max(len(self._buffer) - wire.FLOAT_SIZE + 1, 0)
@@ -97,17 +100,19 @@ class Scalars:
     """Encodes all the plain numbers of a result at once."""
 
     def __init__(
-        self, positions: dict[str, int], mirrors: list[tuple[str, str]], charting: Charting
+        self,
+        encodings: dict[int, bytes],
+        mirrors: list[tuple[int, int]],
+        paths: list[str],
+        charting: Charting,
     ) -> None:
         self._charting = charting
-        self._paths = list(positions)
-        self._positions = list(positions.values())
-        self._tags = [charting.tag(path, SCALAR) for path in positions]
-        self._values = list(map(wire.scalar_value, self._tags))
+        self._paths = paths
+        self._encodings = encodings
         self._mirrors = [mirror for _, mirror in mirrors]
-        self._pick = picker(self._positions)
-        self._pick_originals = picker([positions[original] for original, _ in mirrors])
-        self._pick_mirrors = picker([positions[mirror] for mirror in self._mirrors])
+        self._pick = picker(list(encodings))
+        self._pick_originals = picker([original for original, _ in mirrors])
+        self._pick_mirrors = picker(self._mirrors)
         self._templates: dict[tuple[Any, ...], _Template] = {}
 
     def encode(self, values: Sequence[Any], repeats: Sequence[int]) -> bytes:
@@ -119,16 +124,14 @@ class Scalars:
         return template.fill(floats)
 
     def _template(self, nan: bytes, equal: tuple[bool, ...], repeats: tuple[int, ...]) -> _Template:
-        mirrors, repeated = set(compress(self._mirrors, equal)), set(repeats)
-        kept = [
-            index
-            for index, (path, position) in enumerate(zip(self._paths, self._positions, strict=True))
-            if not (nan[index] or path in mirrors or position in repeated)
-        ]
-        self._charting.written_tags.update(self._tags[index] for index in kept)
-        self._charting.dropped_mirrors.update(mirrors)
+        mirrors = list(compress(self._mirrors, equal))
+        left_out = {*compress(self._encodings, nan), *mirrors, *repeats}
+        is_kept = [position not in left_out for position in self._encodings]
+        values = list(compress(self._encodings.values(), is_kept))
+        self._charting.written_tags.update(values)
+        self._charting.dropped_mirrors.update(self._paths[position] for position in mirrors)
         if len(self._templates) >= _TEMPLATES_KEPT:
             del self._templates[next(iter(self._templates))]
-        template = _Template([self._values[index] for index in kept], kept)
+        template = _Template(values, is_kept)
         self._templates[nan, equal, repeats] = template
         return template

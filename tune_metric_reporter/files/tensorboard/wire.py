@@ -8,6 +8,7 @@ costs several times as much as all the other work together. A "value" is one enc
 
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO
 
 from google_crc32c import value as crc32c
@@ -30,9 +31,14 @@ def varint(number: int) -> bytes:
     return bytes(encoded)
 
 
+@lru_cache(maxsize=1024)
+def field_header(number: int, length: int) -> bytes:
+    return varint(number << 3 | 2) + varint(length)
+
+
 def field(number: int, payload: bytes) -> bytes:
     """A protobuf field that holds a string, a packed array or a message."""
-    return b"%c%b%b" % (number << 3 | 2, varint(len(payload)), payload)
+    return field_header(number, len(payload)) + payload
 
 
 def _value(tag: str, content: bytes) -> bytes:
@@ -53,7 +59,8 @@ def message_value(value: Summary.Value) -> bytes:
 
 
 def summary_record(wall_time: float, step: int, values: bytes) -> bytes:
-    return _record(_WALL_TIME.pack(0x09, wall_time, 0x10) + varint(step) + field(5, values))
+    start = _WALL_TIME.pack(0x09, wall_time, 0x10) + varint(step) + field_header(5, len(values))
+    return _record(start + values)
 
 
 def first_record(wall_time: float) -> bytes:
@@ -72,8 +79,13 @@ def stored_steps(stream: IO[bytes]) -> Iterator[int]:
 
 
 def _record(event: bytes) -> bytes:
-    length = _LENGTH.pack(len(event))
-    return b"".join((length, _checksum(length), event, _checksum(event)))
+    return b"".join((_record_header(len(event)), event, _checksum(event)))
+
+
+@lru_cache(maxsize=256)
+def _record_header(size: int) -> bytes:
+    length = _LENGTH.pack(size)
+    return length + _checksum(length)
 
 
 def _checksum(data: bytes) -> bytes:
