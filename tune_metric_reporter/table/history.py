@@ -1,7 +1,7 @@
 """What the table remembers of one trial's results, in constant space."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -76,6 +76,11 @@ class _GapKeys:
         self.empty = [path for _, (path, kind) in typed if kind is type(None)]
 
 
+def _gaps(scanned: Scan) -> list[str]:
+    keys = scanned.shape.derived(_GapKeys, _GapKeys)
+    return [*compress(keys.paths, map(math.isnan, keys.pick(scanned.values))), *keys.empty]
+
+
 def _is_float(kind: type) -> bool:
     return issubclass(kind, float) or (kind.__module__ == "numpy" and "float" in kind.__name__)
 
@@ -120,23 +125,21 @@ class History:
         self._replace_latest(scan(result))
         position_of = self.latest.shape.position_of
         self._repeats = [position_of[path] for path in repeated if path in position_of]
-        if self.goal_key and (reading := self.read(self.goal_key, exact)):
-            self.score = as_number(reading.value)
-            self._raise_peak(self.score)
+        self._rescore()
 
-    def recall(self, recent: Mapping[str, Iterable[Any]]) -> None:
-        """Stands in for results never added: the last few values of each key, oldest first."""
-        for path, values in recent.items():
-            if self._current(path) is None:
-                real = [value for value in values if measured(path, value) is not None]
-                if real:
-                    self.older[path] = real[-1]
-        self.goal_key = self.goal_key or self._goal.key_among(self.older)
-        if self.goal_key and self.goal_key in recent:
+    def recall(self, keys: Set[str], recent: Callable[[str], Iterable[Any]]) -> None:
+        """Stands in for results never added. `recent` gives a key's last values, oldest first."""
+        unmeasured = keys - self.latest.shape.position_of.keys()
+        for path in [*sorted(unmeasured), *(p for p in _gaps(self.latest) if p in keys)]:
+            if real := [value for value in recent(path) if measured(path, value) is not None]:
+                self.older[path] = real[-1]
+        self.goal_key = key = self.goal_key or self._goal.key_among(self.older)
+        if key and key in keys:
             self._forget_course()
-            for value in recent[self.goal_key]:
-                self._record(measured(self.goal_key, value))
-        self.amend(dict(zip(self.latest.shape.paths, self.latest.values, strict=True)))
+            for value in recent(key):
+                self._record(measured(key, value))
+        self._rescore()
+        self.version += 1
 
     def recall_extremes(self, extremes: Iterable[Any]) -> None:
         """Counts values that the goal is known to have reached towards its peak."""
@@ -177,10 +180,8 @@ class History:
     def _replace_latest(self, scanned: Scan) -> None:
         shape, previous = scanned.shape, self.latest.shape
         if previous.paths:
-            gaps = shape.derived(_GapKeys, _GapKeys)
-            lost = list(compress(gaps.paths, map(math.isnan, gaps.pick(scanned.values))))
+            lost = _gaps(scanned)
             if shape is not previous:
-                lost += gaps.empty
                 lost += [path for path in previous.paths if path not in shape.position_of]
             for path in lost:
                 has_room = len(self.older) < _MAX_OLDER_VALUES or path in self.older
@@ -194,6 +195,11 @@ class History:
                 self._forget_course()
         self.latest = scanned
         self.version += 1
+
+    def _rescore(self) -> None:
+        if self.goal_key and (reading := self.read(self.goal_key, exact)):
+            self.score = as_number(reading.value)
+            self._raise_peak(self.score)
 
     def _record(self, number: int | float | None) -> None:
         if number is None:

@@ -36,8 +36,10 @@ class MetricKeys:
             self._shapes.clear()
         self._shapes.add(shape)
         if len(self.paths) < _MAX_KEYS:
-            metrics = dict(zip(shape.paths, values, strict=True))
-            metrics.update({k: v for k, v in history.older.items() if metrics.get(k) is None})
+            # Tune has reported None for counters that a trial does not keep.
+            pairs = zip(shape.paths, values, strict=True)
+            metrics = {path: value for path, value in pairs if value is not None}
+            metrics |= {path: value for path, value in history.older.items() if path not in metrics}
             self._learn(metrics)
 
     def error(self, name: str) -> tuple[MetricError, bool] | None:

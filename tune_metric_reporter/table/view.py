@@ -40,19 +40,28 @@ class TableView:
     widths: dict[str, int] = field(default_factory=dict)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        for line in self.lines(options.max_width, options.encoding):
+        heading, body = self.sections(options.max_width, options.encoding)
+        for line in [*heading, *body]:
             yield from line
             yield Segment.line()
 
-    def lines(self, width: int, encoding: str = "utf-8") -> list[Line]:
+    def sections(self, width: int, encoding: str) -> tuple[list[Line], list[Line]]:
+        """The lines of the heading, which change with the clock, and of the body, which do not."""
         charset = Charset.of(encoding)
         prose = Prose(width, charset)
-        above = prose.status(self.standings, self.progress and self.progress.total, self.notes)
+        heading = prose.status(self.standings, self.progress and self.progress.total, self.notes)
         if self.progress:
-            above += prose.progress(self.progress, self.final)
+            heading += prose.progress(self.progress, self.final)
+        if self.height is None:
+            return heading, self._body(prose, width, charset, None)
+        heading = heading[: self.height // 3]
+        room = self.height - len(heading)
+        return heading, self._body(prose, width, charset, room)[:room]
+
+    def _body(self, prose: Prose, width: int, charset: Charset, height: int | None) -> list[Line]:
         below = prose.best(self.standings)
-        if self.height is not None:
-            below = below[: max(self.height // 8, 1)]
+        if height is not None:
+            below = below[: max(height // 8, 1)]
         if waiting := dict.fromkeys([*self.waiting, *self.standings.unreported]):
             label = "Never reported" if self.final else "Not reported yet"
             below.append(prose.clipped(f"{label}: {', '.join(waiting)}"))
@@ -64,17 +73,12 @@ class TableView:
         while rows:
             trials = self.standings.leading(rows)
             grid = Grid(self.standings, trials, width, charset, self.max_cell, self.widths)
-            lines = [
-                *above,
-                *grid.lines(),
-                *map(prose.clipped, self._remarks(grid, trials)),
-                *below,
-            ]
-            excess = 0 if self.height is None else len(lines) - self.height
+            lines = [*grid.lines(), *map(prose.clipped, self._remarks(grid, trials)), *below]
+            excess = 0 if height is None else len(lines) - height
             if excess <= 0 or rows <= _FEWEST_ROWS:
-                return lines[: self.height]
+                return lines
             rows = max(rows - excess, _FEWEST_ROWS)
-        return [*above, *below][: self.height]
+        return below
 
     def _remarks(self, grid: Grid, shown: Sequence[TrialSnapshot]) -> Iterator[str]:
         if rest := self.standings.statuses - Counter(trial.status for trial in shown):

@@ -6,6 +6,7 @@ in runs that hold one of our objects.
 
 import copy
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -84,6 +85,23 @@ def _run_code() -> Any:
     return import_module("ray.tune.tune").run.__code__
 
 
+def _run_frame(frame: Any) -> Any:
+    """The frame of `tune.run` at or above this one, if there is one."""
+    code = _run_code()
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    return frame
+
+
+def watch_calling_run() -> Callable[[], bool]:
+    """Returns a test, for any thread, of whether the `tune.run` that called us is still going.
+
+    Tune tells no one when a second Ctrl-C ends it.
+    """
+    thread, frame = threading.get_ident(), _run_frame(sys._getframe())
+    return lambda: frame is None or _run_frame(sys._current_frames().get(thread)) is frame
+
+
 class Interceptor(Protocol):
     def process_result(
         self, trial: Trial, result: dict[str, Any], process: Callable[[dict[str, Any]], Any]
@@ -117,10 +135,7 @@ class Controller:
     @classmethod
     def calling(cls) -> "Controller | None":
         """The experiment whose start-up has called us, if one has."""
-        frame: Any = sys._getframe(1)
-        code = _run_code()
-        while frame is not None and frame.f_code is not code:
-            frame = frame.f_back
+        frame = _run_frame(sys._getframe())
         return None if frame is None else cls(frame.f_locals)
 
     @property
@@ -254,6 +269,15 @@ def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
     manager: Any = trial.run_metadata.checkpoint_manager
     latest = manager.latest_checkpoint_result
     return (latest and latest.metrics) or {}
+
+
+def stored_result(trial: Trial) -> Mapping[str, Any]:
+    """`trial.last_result`, which is slow, and waits for the actor of a trial yet to report."""
+    try:
+        result = trial.run_metadata.last_result
+    except AttributeError:
+        return trial.last_result
+    return result if isinstance(result, dict) else trial.last_result
 
 
 def set_last_result(trial: Trial, result: dict[str, Any]) -> None:

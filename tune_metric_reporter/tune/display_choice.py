@@ -1,0 +1,22 @@
+"""Picks the display that suits where the output goes."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from rich.console import detect_legacy_windows
+
+from .display import Display, is_terminal
+from .display_notebook import NotebookDisplay, in_notebook
+from .display_terminal import TerminalDisplay
+
+
+def choose_display(live: bool, is_going: Callable[[], bool]) -> Display:
+    if live and in_notebook():
+        return NotebookDisplay()
+    # Some CI services give jobs a terminal, and keep every redraw in the log.
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    can_move_cursor = os.environ.get("TERM") != "dumb" and not detect_legacy_windows()
+    if live and is_terminal(sys.stdout) and can_move_cursor and not in_ci:
+        return TerminalDisplay(is_going)
+    return Display()
