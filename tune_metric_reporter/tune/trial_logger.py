@@ -77,9 +77,9 @@ class TrialLogger(LoggerCallback, Generic[Log]):
         # Tune's last copy to storage is already made, or is skipped after a driver exception.
         logs, self._logs, self._unwritten = {**self._unwritten, **self._logs}, {}, {}
         for trial, log in logs.items():
-            self._close(trial, log)
+            is_whole = self._close(trial, log)
             try:
-                _copy_to_storage(trial, log.path)
+                _copy_to_storage(trial, log.path, is_whole)
             except Exception as error:
                 self._warn(trial, error)
 
@@ -114,14 +114,15 @@ def stored_folder(trial: Trial) -> tuple[Any, str] | None:
     return (storage.storage_filesystem, storage.trial_fs_path) if storage else None
 
 
-def _copy_to_storage(trial: Trial, path: Path) -> None:
+def _copy_to_storage(trial: Trial, path: Path, is_whole: bool) -> None:
     stored = stored_folder(trial)
     if stored is None or not path.exists():
         return
     filesystem, folder = stored
     target = f"{folder}/{path.name}"
-    # Logs only grow, so one of the same size is up to date, or is this very file.
-    if (filesystem.get_file_info(target).size or 0) < path.stat().st_size:
+    # One of the same size is up to date, or is this very file. Closing can shrink a CSV file.
+    growth = path.stat().st_size - (filesystem.get_file_info(target).size or 0)
+    if growth > 0 or (growth < 0 and is_whole):
         filesystem.create_dir(folder)
         with path.open("rb") as source, filesystem.open_output_stream(target) as copy:
             shutil.copyfileobj(source, copy)

@@ -1,0 +1,202 @@
+"""Writes a trial's progress.csv, whose header widens as new keys arrive.
+
+Widening rewrites the file. Where keys keep arriving that would take quadratic time, so the
+header then gets unnamed spare columns, which later keys take over in place:
+
+    a,b,,,,________     `_` is a space: room for the names
+    a,b,new,,,_____     the same length, and the same number of columns
+
+Closing the log drops the spare columns.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..metrics.limits import MAX_VALUES
+from ..metrics.notices import Notices, quoted
+from ..metrics.shape import Shape
+from .csv_cells import Records, as_cell, cell_text, in_quotes
+from .json_lines import scan_logged
+from .names import PROGRESS_CSV
+from .plain import plain
+from .replace import replacing
+from .text_log import TextLog, TrialFolder
+
+MAX_COLUMNS = MAX_VALUES
+
+# Spare columns begin once rewrites have copied this many times the file, plus the allowance.
+_COPIES = 3
+_ALLOWANCE_BYTES = 2**20
+_MIN_SPARE_COLUMNS = 32
+
+# Column names, and the cells under them as they stand in the file.
+Row = tuple[Sequence[str], Sequence[str]]
+
+
+class CsvLog(TextLog[Row]):
+    def __init__(self, folder: TrialFolder, notices: Notices) -> None:
+        super().__init__(PROGRESS_CSV, folder, notices)
+        self._names: list[str] = []
+        self._column_of: dict[str, int] = {}
+        self._spare_columns = self._spare_bytes = self._names_end = self._copied = 0
+        self._layout: tuple[Sequence[str], list[int]] = ((), [])
+
+    def write(self, result: Mapping[Any, Any]) -> None:
+        shape, values, _ = scan_logged(result, self._notices)
+        spellers = shape.derived(_spellers, _spellers)
+        cells = [
+            spell(value) if spell else in_quotes(as_cell(plain(value, path, self._notices)))
+            for spell, path, value in zip(spellers, shape.paths, values, strict=True)
+        ]
+        if cells:
+            self._add((shape.paths, cells))
+
+    def close(self) -> None:
+        super().close()
+        if self._spare_columns:
+            self._rewrite(self._names)
+
+    def _rows_in(self, path: Path) -> Iterator[Row]:
+        rows = _whole_rows(path)
+        header = next(rows, [])
+        for row in rows:
+            pairs = zip(_named(header, len(row)), row, strict=False)
+            filled = [(name, in_quotes(cell)) for name, cell in pairs if cell]
+            yield tuple(name for name, _ in filled), tuple(cell for _, cell in filled)
+
+    def _trial_id_in(self, row: Row) -> object:
+        cell = dict(zip(*row, strict=True)).get("trial_id")
+        return cell and cell_text(cell)
+
+    def _size_of(self, row: Row) -> int:
+        return sum(map(len, row[1])) + 64 * len(row[1])
+
+    def _repair(self) -> None:
+        self.path.touch()
+        rows = _whole_rows(self.path)
+        header = next(rows, [])
+        # After a restore, Ray's own logger writes rows that are wider than its header.
+        width = max(map(_filled_width, rows), default=0)
+        names = _named(header[: _filled_width(header)], width)
+        if self.path.stat().st_size:
+            self._rewrite(names)
+        else:
+            self._adopt(names)
+
+    def _prepare(self, row: Row) -> bytes:
+        paths, cells = row
+        if paths is not self._layout[0]:
+            self._widen([path for path in paths if path not in self._column_of])
+            self._layout = paths, [self._column_of.get(path, -1) for path in paths]
+        # The extra cell takes what is past the limit of columns.
+        line = [""] * (len(self._names) + self._spare_columns + 1)
+        for column, cell in zip(self._layout[1], cells, strict=True):
+            line[column] = cell
+        line.pop()
+        return _encoded(_line(line))
+
+    def _widen(self, new: list[str]) -> None:
+        room = max(MAX_COLUMNS - len(self._names), 0)
+        if len(new) > room:
+            self._notices.once(
+                "columns",
+                f"Left {quoted(new[room])} and later new keys out of {PROGRESS_CSV}: "
+                f"it may have {MAX_COLUMNS:,} columns.",
+            )
+            new = new[:room]
+        if not new or self._take_spare_columns(new):
+            return
+        if self._file.has_backlog:
+            self._file.append(b"")
+        size = self.path.stat().st_size
+        self._rewrite(self._names + new, self._copied > _COPIES * size + _ALLOWANCE_BYTES)
+        self._copied += size
+
+    def _take_spare_columns(self, new: list[str]) -> bool:
+        added = b"," + _header(new)
+        left = self._spare_columns - len(new)
+        # The last spare column holds the spaces, so it is never taken.
+        if left < 1 or len(added) - len(new) > self._spare_bytes:
+            return False
+        with self.path.open("r+b", buffering=0) as file:
+            file.seek(self._names_end)
+            file.write(added + b"," * left)
+        self._column_of.update((name, at) for at, name in enumerate(new, len(self._names)))
+        self._names += new
+        self._names_end += len(added)
+        self._spare_columns = left
+        self._spare_bytes -= len(added) - len(new)
+        return True
+
+    def _rewrite(self, names: list[str], with_spares: bool = False) -> None:
+        header = _header(names)
+        spare_columns = max(len(names), _MIN_SPARE_COLUMNS) if with_spares else 0
+        spare_bytes = 2 * spare_columns * len(header) // max(len(names), 1)
+        width = len(names) + spare_columns
+        with replacing(self.path, self._folder.drafts) as draft, draft.open("wb") as file:
+            if names:
+                file.write(header + b"," * spare_columns + b" " * spare_bytes + b"\r\n")
+            rows = _whole_rows(self.path)
+            next(rows, None)
+            for row in rows:
+                cells = [cell and in_quotes(cell) for cell in row[:width]]
+                file.write(_encoded(_line(cells + [""] * (width - len(cells)))))
+            self._file.close()
+        self._adopt(names, spare_columns, spare_bytes)
+
+    def _adopt(self, names: list[str], spare_columns: int = 0, spare_bytes: int = 0) -> None:
+        self._names, self._column_of = names, {name: at for at, name in enumerate(names)}
+        self._spare_columns, self._spare_bytes = spare_columns, spare_bytes
+        self._names_end = len(_header(names))
+        self._layout = ((), [])
+
+
+def _spellers(shape: Shape) -> list[Callable[[Any], str] | None]:
+    """Shortcuts for the types that most values have."""
+    known = {kind: _speller(kind) for kind in set(shape.types)}
+    return [known[kind] for kind in shape.types]
+
+
+def _speller(kind: type) -> Callable[[Any], str] | None:
+    if issubclass(kind, float):
+        return float.__repr__
+    if kind is str:
+        return lambda text: in_quotes(as_cell(text))
+    return _integer if kind is int or kind is bool else None
+
+
+def _integer(number: int) -> str:
+    try:
+        return repr(number)
+    except ValueError:
+        return hex(number)
+
+
+def _whole_rows(path: Path) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        records = Records(file)
+        yield from (row for row in records if records.is_ended)
+
+
+def _filled_width(row: list[str]) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def _named(header: list[str], width: int) -> list[str]:
+    """The header's keys, with pandas' names for the cells beyond it."""
+    return [*map(cell_text, header), *(f"Unnamed: {at}" for at in range(len(header), width))]
+
+
+def _header(names: list[str]) -> bytes:
+    return _encoded(",".join(in_quotes(as_cell(name)) or '""' for name in names))
+
+
+def _line(cells: list[str]) -> str:
+    # Readers skip a blank line, which a single empty cell would be.
+    line = ",".join(cells)
+    return (line if line.strip() else f'"{line}"') + "\r\n"
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
