@@ -1,0 +1,68 @@
+"""Drives loggers as Tune does, without a running Ray."""
+
+import csv
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from pyarrow.fs import LocalFileSystem
+
+from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger
+
+
+class Trial:
+    checkpoint = None
+
+    def __init__(self, folder, config=None, stored=None, trial_id="t0", filesystem=None):
+        self.local_path, self.config, self.trial_id = str(folder), config or {}, trial_id
+        self.storage = stored and SimpleNamespace(
+            storage_filesystem=filesystem or LocalFileSystem(), trial_fs_path=str(stored)
+        )
+
+    def init_local_path(self):
+        Path(self.local_path).mkdir(parents=True, exist_ok=True)
+
+
+class Driver:
+    """One driver process, with both loggers unless it is given others."""
+
+    def __init__(self, trial, loggers=None):
+        self.trial = trial
+        self.loggers = loggers or [LosslessJsonLogger(), LosslessCSVLogger()]
+        trial_folder_is_free = not Path(trial.local_path).is_file()
+        if trial_folder_is_free:
+            trial.init_local_path()
+        self.start()
+
+    def start(self):
+        for logger in self.loggers:
+            logger.on_trial_start(0, [self.trial], self.trial)
+
+    def report(self, *results):
+        for result in results:
+            for logger in self.loggers:
+                logger.on_trial_result(0, [self.trial], self.trial, result)
+        return self
+
+    def end(self):
+        for logger in self.loggers:
+            logger.on_trial_complete(0, [self.trial], self.trial)
+
+
+def log(folder, *results, loggers=None, **trial_options):
+    Driver(Trial(folder, **trial_options), loggers).report(*results).end()
+
+
+def json_rows(folder):
+    return [json.loads(line) for line in (folder / "result.json").read_text().splitlines()]
+
+
+def csv_table(folder):
+    with (folder / "progress.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def csv_rows(folder):
+    """The filled cells of each row, by header. Fails on a ragged file."""
+    header, *rows = csv_table(folder)
+    return [{name: cell for name, cell in zip(header, row, strict=True) if cell} for row in rows]

@@ -1,0 +1,189 @@
+import json
+import os
+import pickle
+import shutil
+import threading
+
+import pytest
+from pyarrow.fs import LocalFileSystem
+from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
+
+from tests.s3 import s3  # noqa: F401
+from tune_metric_reporter import LosslessJsonLogger
+from tune_metric_reporter.files import text_log
+
+from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
+
+
+def rows(*numbers):
+    return [{"i": number, "trial_id": "t0"} for number in numbers]
+
+
+def logged(folder):
+    in_json = [row["i"] for row in json_rows(folder)]
+    assert [int(row["i"]) for row in csv_rows(folder)] == in_json
+    return in_json
+
+
+@pytest.fixture
+def staging(tmp_path):
+    return tmp_path / "staging"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return tmp_path / "stored"
+
+
+@pytest.mark.parametrize("begun_by_ray", [False, True])
+def test_values_stay_under_their_headers_after_a_restore(begun_by_ray, staging, stored):
+    loggers = [JsonLoggerCallback(), CSVLoggerCallback()] if begun_by_ray else None
+    log(stored, {"a": 1, "b": 2}, loggers=loggers)
+    log(staging, {"b": 20, "c": 30, "a": 10}, stored=stored)
+    assert csv_table(staging) == [["a", "b", "c"], ["1", "2", ""], ["10", "20", "30"]]
+    assert json_rows(staging) == [{"a": 1, "b": 2}, {"b": 20, "c": 30, "a": 10}]
+
+
+def test_cells_that_ray_wrote_beyond_its_header_get_columns_of_their_own(tmp_path):
+    (tmp_path / "progress.csv").write_text("a\n1\n2,3\n")
+    log(tmp_path, {"a": 4, "b": 5})
+    assert csv_rows(tmp_path)[1:] == [{"a": "2", "Unnamed: 1": "3"}, {"a": "4", "b": "5"}]
+
+
+@pytest.mark.parametrize(
+    ("in_storage", "local", "expected"),
+    [
+        ([1, 2], None, [1, 2, 9]),
+        ([1, 2, 3], [1], [1, 2, 3, 9]),
+        ([1], [1, 2, 3], [1, 2, 3, 9]),
+        ([1, 2], [1, 2], [1, 2, 9]),
+        ([1, 2, 3], [1, 4], [1, 2, 3, 4, 9]),
+    ],
+    ids=["missing", "behind", "ahead", "level", "diverged"],
+)
+def test_a_restore_keeps_the_rows_of_both_copies(in_storage, local, expected, staging, stored):
+    log(stored, *rows(*in_storage))
+    if local:
+        log(staging, *rows(*local))
+    log(staging, *rows(9), stored=stored)
+    assert logged(staging) == expected
+
+
+def test_an_unpause_does_not_bring_back_an_older_copy(staging, stored):
+    driver = Driver(Trial(staging, stored=stored)).report(*rows(1))
+    shutil.copytree(staging, stored)
+    driver.report(*rows(2)).start()
+    driver.report(*rows(3))
+    assert logged(staging) == [1, 2, 3]
+
+
+def test_a_restore_continues_from_s3(staging, stored, s3):  # noqa: F811
+    log(stored, *rows(1, 2))
+    for name in ("result.json", "progress.csv"):
+        with s3.filesystem.open_output_stream(f"{s3.bucket}/trial/{name}") as file:
+            file.write((stored / name).read_bytes())
+    log(staging, *rows(3), stored=f"{s3.bucket}/trial", filesystem=s3.filesystem)
+    assert logged(staging) == [1, 2, 3]
+
+
+def test_nothing_is_written_that_could_be_uploaded_over_an_unreachable_copy(staging, stored):
+    class Unreachable:
+        is_down = True
+
+        def __getattr__(self, name):
+            if self.is_down:
+                raise OSError("connection lost")
+            return getattr(LocalFileSystem(), name)
+
+    log(stored, *rows(1))
+    filesystem = Unreachable()
+    driver = Driver(Trial(staging, stored=stored, filesystem=filesystem)).report(*rows(2))
+    assert sorted(os.listdir(staging)) == ["params.json", "params.pkl"]
+    filesystem.is_down = False
+    driver.report(*rows(3))
+    assert logged(staging) == [1, 2, 3]
+
+
+def test_another_trials_rows_in_a_reused_folder_are_set_aside(staging, stored):
+    log(stored, *rows(1))
+    log(staging, {"i": 2, "trial_id": "t1"}, stored=stored, trial_id="t1")
+    assert logged(staging) == [2]
+    assert (staging / "result.json.earlier").read_text() == (stored / "result.json").read_text()
+
+
+def test_a_cleaned_out_staging_folder_is_filled_again_from_storage(staging, stored):
+    driver = Driver(Trial(staging, stored=stored)).report(*rows(1))
+    staging.rename(stored)
+    driver.report(*rows(2))
+    assert logged(staging) == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["result.json", "progress.csv"])
+def test_a_cut_at_any_byte_costs_only_the_row_that_was_cut(name, tmp_path):
+    results = [{"i": 1, "t": "x"}, {"i": 22, "t": 'é,\n"y'}]
+    log(tmp_path / "whole", *results)
+    content = (tmp_path / "whole" / name).read_bytes()
+    read = json_rows if name == "result.json" else csv_rows
+    whole, counts = read(tmp_path / "whole"), []
+    for size in range(len(content) + 1):
+        folder = tmp_path / str(size)
+        folder.mkdir()
+        (folder / name).write_bytes(content[:size])
+        log(folder, results[0])
+        *kept, added = read(folder)
+        assert (kept, added) == (whole[: len(kept)], whole[0])
+        counts.append(len(kept))
+    assert counts == sorted(counts)
+    assert counts[-3:] == [1, 2, 2]
+
+
+def test_an_unwritable_folder_gets_one_warning_and_all_is_written_later(staging, caplog):
+    staging.write_text("not a folder")
+    driver = Driver(Trial(staging, config={"lr": 0.1})).report(*rows(1, 2))
+    assert [message.split()[0] for message in caplog.messages] == [
+        "LosslessJsonLogger",
+        "LosslessCSVLogger",
+    ]
+    staging.unlink()
+    driver.report(*rows(3))
+    assert logged(staging) == [1, 2, 3]
+    assert json.loads((staging / "params.json").read_text()) == {"lr": 0.1}
+    assert pickle.loads((staging / "params.pkl").read_bytes()) == {"lr": 0.1}
+
+
+def test_waiting_rows_are_bounded_and_the_oldest_are_kept(staging, monkeypatch):
+    monkeypatch.setattr(text_log, "MAX_BACKLOG_BYTES", 60)
+    monkeypatch.setattr(text_log, "_stalled", set())
+    staging.touch()
+    driver = Driver(Trial(staging), [LosslessJsonLogger()]).report(*rows(1, 2, 3, 4))
+    staging.unlink()
+    driver.report(*rows(5))
+    assert json_rows(staging) == rows(1, 2, 5)
+
+
+@pytest.mark.parametrize("name", ["params.json", "params.pkl"])
+def test_unwritable_params_cost_no_row(name, staging, caplog):
+    (staging / name).mkdir(parents=True)
+    Driver(Trial(staging)).report(*rows(1, 2))
+    assert logged(staging) == [1, 2]
+    assert [name in message for message in caplog.messages] == [True]
+
+
+def test_a_config_that_cannot_be_pickled_costs_only_params_pkl(staging, caplog):
+    log(staging, *rows(1), config={"lock": threading.Lock(), 1: 2})
+    assert logged(staging) == [1]
+    assert json.loads((staging / "params.json").read_text())["1"] == 2
+    assert ["pickle" in message for message in caplog.messages] == [True]
+
+
+def test_params_follow_an_exploit(staging):
+    driver = Driver(Trial(staging, config={"lr": 0.1}))
+    driver.trial.config = {"lr": 0.5}
+    driver.start()
+    assert json.loads((staging / "params.json").read_text()) == {"lr": 0.5}
+
+
+def test_a_logger_in_use_can_be_pickled_and_carries_on(staging):
+    driver = Driver(Trial(staging)).report(*rows(1))
+    log(staging, *rows(2), loggers=pickle.loads(pickle.dumps(driver.loggers)))
+    assert logged(staging) == [1, 2]
