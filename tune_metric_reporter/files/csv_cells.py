@@ -43,6 +43,10 @@ class Records:
         #: Whether the file ends between the quotes of one of its cells.
         self.is_in_quotes = False
 
+    @property
+    def lines_read(self) -> int:
+        return self._reader.line_num
+
     def __iter__(self) -> Iterator[list[str]]:
         start = self._reader.line_num
         for row in self._reader:

@@ -3,21 +3,21 @@
 import io
 import json
 import pickle
-import re
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 from ..metrics import catalog
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
 from ..metrics.shape import Scan, Shape, picker, scan_tree
-from .plain import key_text, plain, plain_tree
+from .plain import key_text, plain, plain_tree, without_addresses
 
+_CODE = (type, FunctionType)
 _CONFIG_SLOT = uuid.uuid4().hex
 _QUOTED_SLOT = json.dumps(_CONFIG_SLOT).encode()
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 def scan_logged(result: Mapping[Any, Any], notices: Notices) -> Scan:
@@ -105,11 +105,9 @@ class _Fingerprinter(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if value is str:
             return NotImplemented
-        shown = str(value) if isinstance(value, type) else plain(value, "config", self.notices)
-        # Each copy of an object has another address, which says nothing about it.
-        if type(shown) is str and " at 0x" in shown:
-            shown = _ADDRESS.sub(">", shown)
-        return str, (shown,)
+        is_code = isinstance(value, _CODE)
+        shown = str(value) if is_code else plain(value, catalog.CONFIG, self.notices)
+        return str, (without_addresses(shown) if type(shown) is str else shown,)
 
 
 def _fingerprint(config: Any, notices: Notices) -> bytes | None:

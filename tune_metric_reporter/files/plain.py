@@ -1,5 +1,6 @@
 """Turns any reported value into the built-in types that JSON has."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,7 @@ _AS_THEY_ARE = frozenset({float, str, bool, type(None)})
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 # Python neither prints nor parses a decimal integer of more than 4,300 digits.
 _MAX_INTEGER_BITS = 14_000
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
 
 class _TooLarge(Exception):
@@ -23,6 +25,8 @@ def plain(value: Any, name: object, notices: Notices) -> Any:
 
     What is past a limit is replaced by a note, with one notice for `name`.
     """
+    if _holds_only_numbers(value):
+        return value.tolist()
     converter = _Converter()
     try:
         copy = converter.convert(value)
@@ -61,11 +65,22 @@ def key_text(key: Any) -> str:
     return str.__str__(key) if isinstance(key, str) else _text(key)
 
 
+def without_addresses(text: str) -> str:
+    """Each copy of an object prints with another address, which says nothing about it."""
+    return _ADDRESS.sub("", text) if " at 0x" in text else text
+
+
 def _text(value: Any) -> str:
     try:
         return str(value)
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def _holds_only_numbers(value: Any) -> bool:
+    """A numpy scalar or array that needs no walk, and so may be as large as a video."""
+    dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
+    return dtype is not None and dtype.char in "?bBhHiIlLqQefd"
 
 
 def _opened(value: Any) -> Any:
@@ -100,6 +115,8 @@ class _Converter:
             return value if value.bit_length() <= _MAX_INTEGER_BITS else hex(value)
         if isinstance(value, float):
             return float(value)
+        if _holds_only_numbers(value):
+            return value.tolist()
         if id(value) in self._ancestors:
             return self.leave_out("it contains itself")
         if len(self._ancestors) > MAX_DEPTH:
@@ -115,11 +132,7 @@ class _Converter:
 
     def _convert_inside(self, value: Any) -> Any:
         if not isinstance(value, (*_SEQUENCES, Mapping)):
-            inner = _opened(value)
-            # An array of numbers is finite by its nature, and may be as large as a video.
-            if getattr(getattr(value, "dtype", None), "char", "O") in tuple("?bBhHiIlLqQefd"):
-                return inner
-            return self.convert(inner)
+            return self.convert(_opened(value))
         self._room -= 1
         if self._room < 0:
             raise _TooLarge

@@ -1,0 +1,172 @@
+import math
+
+import pytest
+
+from tune_metric_reporter import load_experiment
+from tune_metric_reporter.files import result_file
+
+from .runs import append, lines, rllib, write_csv, write_trial
+
+RESULTS = [rllib(i, i + 0.5, trial_id="123e4", done=False, note="é,\n=") for i in (1, 2, 3)]
+
+
+def read(folder):
+    (trial,) = load_experiment(folder).trials
+    return list(trial.results())
+
+
+def read_csv(folder, text):
+    (folder / "progress.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read(folder)
+
+
+def test_bare_nan_and_the_string_null_are_both_nan(tmp_path):
+    write_trial(tmp_path, [{"a": math.nan, "b": {"c": ["null"]}, "config": {"d": "null"}}])
+    (result,) = read(tmp_path)
+    assert math.isnan(result["a"]) and math.isnan(result["b"]["c"][0])
+    assert result["config"] == {"d": "null"}
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "partial"),
+    [
+        (write_trial, "result.json", '{"training_iteration": 4, "env'),
+        (write_csv, "progress.csv", "4.5,40"),
+        (write_csv, "progress.csv", '4.5,400,4,1,123e4,False,"unfini'),
+    ],
+)
+def test_a_last_line_still_being_written_is_skipped_quietly(write, name, partial, tmp_path, caplog):
+    append(write(tmp_path, RESULTS) / name, partial)
+    assert [result["training_iteration"] for result in read(tmp_path)] == [1, 2, 3]
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (b'{"a": 1, "b{"a": 2}', "not one whole JSON object"),
+        (b"\0\0\0", "not one whole JSON object"),
+        (b"[1]", "not a JSON object"),
+        (b'{"a": "\xff"}', "not UTF-8"),
+        (b'{"a":' * 100_000, "levels deep"),
+    ],
+    ids=["joined", "zeros", "list", "bytes", "deep"],
+)
+def test_damage_is_named_by_file_and_line_and_the_rest_is_read(damage, cause, tmp_path, caplog):
+    path = tmp_path / "result.json"
+    path.write_bytes(b'{"i": 1}\n\n' + damage + b'\n{"i": 2}\n')
+    assert read(tmp_path) == [{"i": 1}, {"i": 2}]
+    (message,) = caplog.messages
+    assert message.startswith(f"{path}, line 3:") and cause in message
+
+
+def test_damage_near_the_end_of_a_long_file_has_its_true_line_number(tmp_path, caplog):
+    append(write_trial(tmp_path, [{"i": i} for i in range(5000)]) / "result.json", "oops\n")
+    assert load_experiment(tmp_path).trials[0].last_result == {"i": 4999}
+    assert ["line 5001:" in message for message in caplog.messages] == [True]
+
+
+def test_a_thoroughly_damaged_file_gets_few_warnings(tmp_path, caplog):
+    (tmp_path / "result.json").write_text("oops\n" * 1000)
+    assert read(tmp_path) == []
+    assert len(caplog.messages) == 6
+
+
+def test_an_endless_line_is_refused(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(result_file, "MAX_LINE_BYTES", 2**20)
+    (tmp_path / "result.json").write_text('{"i": 1}\n{"a": "' + "x" * 2**22)
+    assert read(tmp_path) == [{"i": 1}]
+    assert "1 MB" in caplog.text
+
+
+RESAVED = {
+    "crlf": lambda rows: "\r\n".join(rows) + "\r\n",
+    "cr": lambda rows: "\r".join(rows) + "\r",
+    "no last line end": "\n".join,
+    "byte-order mark": lambda rows: "\ufeff" + "\n".join(rows) + "\n",
+    "blank lines": lambda rows: "\n \n" + "\n\n".join(rows) + "\n\n \n",
+}
+
+
+@pytest.mark.parametrize("resave", RESAVED.values(), ids=RESAVED)
+def test_a_resaved_json_file_reads_the_same(resave, tmp_path, caplog):
+    (tmp_path / "result.json").write_bytes(resave(lines(RESULTS).splitlines()).encode())
+    assert read(tmp_path) == RESULTS
+    assert not caplog.messages
+
+
+RESAVED_CSV = RESAVED | {
+    "semicolons": lambda rows: "\n".join(rows).replace(",", ";"),
+    "decimal commas": lambda rows: "\n".join(rows).replace(",", ";").replace(".", ","),
+    "tabs": lambda rows: "\n".join(rows).replace(",", "\t"),
+    "title": lambda rows: "\n".join(["sep=,", "My run", *rows]),
+    "empty rows": lambda rows: "\n,,\n".join(rows),
+    "index column": lambda rows: "\n".join(f"{at or ''},{row}" for at, row in enumerate(rows)),
+    "repeated header": lambda rows: "\n".join([*rows[:2], rows[0], rows[2]]),
+}
+
+
+@pytest.mark.parametrize("resave", RESAVED_CSV.values(), ids=RESAVED_CSV)
+def test_a_resaved_csv_file_reads_the_same(resave, tmp_path, caplog):
+    text = resave(["r,done,training_iteration", "-1.125,False,1", "2e-05,TRUE,2"])
+    assert read_csv(tmp_path, text) == [
+        {"r": -1.125, "done": False, "training_iteration": 1},
+        {"r": 2e-05, "done": True, "training_iteration": 2},
+    ]
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("[1.0, 2]", [1.0, 2]),
+        ("(1,)", [1]),
+        ("[ 1.  -2.5]", [1.0, -2.5]),
+        ("[np.float64(1.5), np.float32(inf)]", [1.5, math.inf]),
+        ("[0 1 ... 8 9]", "[0 1 ... 8 9]"),
+        ("tensor(0.5000, device='cuda:0')", 0.5),
+        ("'=1+1", "=1+1"),
+        ("1_000", "1_000"),
+        ("\N{MINUS SIGN}3", -3),
+        ("4,000.5", 4000.5),
+        ("4.000,5", 4000.5),
+    ],
+)
+def test_cells_become_the_values_that_were_printed(cell, value, tmp_path):
+    text = f'trial_id,v\n123e4,"{cell}"\n'
+    assert read_csv(tmp_path, text) == [{"trial_id": "123e4", "v": value}]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('a,b\n1,"4,000"\n', 'line 2: "4,000" under "b"'),
+        ("a,b\n1,(4.5)\n", 'line 2: "(4.5)" under "b"'),
+        ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
+        ("a,b\n1,é\n".encode("cp1252"), "line 2: skipped, because it is not UTF-8"),
+        ("1,2.5\n3,4\n", "line 1 is no header"),
+        ("a,a\n1,2\n", 'two columns "a"'),
+        ('a,b\n1,"2\n3,4\n', "line 2: skipped with the rest, because a quote is never closed"),
+    ],
+)
+def test_a_doubtful_csv_file_gets_a_message_that_names_the_cause(content, cause, tmp_path, caplog):
+    read_csv(tmp_path, content)
+    assert [cause in message for message in caplog.messages] == [True]
+
+
+def test_ragged_rows_give_only_the_cells_that_line_up(tmp_path, caplog):
+    text = "done,trial_id,i,e/r\nFalse,t,1,5\nFalse,t,2,77,6\n0.3,False,t,3,7\nFalse,t,4,8,,\n"
+    assert [(r["i"], r.get("e/r")) for r in read_csv(tmp_path, text)] == [(1, 5), (2, None), (4, 8)]
+    assert ["line 3" in caplog.messages[0], "line 4: skipped" in caplog.messages[1]] == [True] * 2
+
+
+def test_a_long_list_fits_in_a_cell(tmp_path):
+    write_csv(tmp_path, [{"i": 1, "v": list(range(50_000))}])
+    assert read(tmp_path) == [{"i": 1, "v": list(range(50_000))}]
+
+
+def test_json_is_preferred_unless_it_is_empty(tmp_path):
+    write_csv(tmp_path, [{"source": "csv"}])
+    assert read(write_trial(tmp_path)) == [{"source": "csv"}]
+    assert read(write_trial(tmp_path, [{"source": "json"}])) == [{"source": "json"}]
+    assert read(tmp_path / "progress.csv") == [{"source": "csv"}]
