@@ -17,8 +17,8 @@ from .metric_keys import MetricKeys
 from .parameters import ABSENT, Parameters, parameter_of
 from .trial import TrialSnapshot
 
-# This many parameters, policies and own metrics come before the rest of any of them.
-_FIRST_FEW = 3
+# This many of each come before the trend, and the rest after it.
+_FIRST_PARAMETERS, _FIRST_POLICIES, _FIRST_OWN_METRICS = 3, 2, 1
 
 
 class Role(Enum):
@@ -99,11 +99,11 @@ class ColumnChooser:
         self.parameters = Parameters()
         self._places: dict[str, int] = {}
 
-    def choose(self, searched: Iterable[str], optional: Iterable[Role]) -> list[Column]:
+    def choose(self, searched: Iterable[str], optional: Mapping[Role, Use]) -> list[Column]:
         """`searched` are shown as if they varied. `optional` are the status, peak and trend."""
         extras = {
-            role: Column(role, Use[role.name], header=role.name.lower())
-            for role in optional
+            role: Column(role, use, header=role.name.lower())
+            for role, use in optional.items()
             if not self._hidden(role.name.lower())
         }
         columns = [Column(Role.NAME, Use.NAME, header="Trial name")]
@@ -127,7 +127,7 @@ class ColumnChooser:
             paths = dict.fromkeys([*searched, *self.parameters.varying])
             shown = [path for path in paths if not self._hidden(f"{catalog.CONFIG}/{path}")]
             for at, path in enumerate(self._in_place(sorted(shown), catalog.CONFIG)):
-                use = Use.FIRST_PARAMETER if at < _FIRST_FEW else Use.LATER_PARAMETER
+                use = Use.FIRST_PARAMETER if at < _FIRST_PARAMETERS else Use.LATER_PARAMETER
                 columns[path] = Column(Role.PARAMETER, use, path)
         for name, header in self._options.parameters.items():
             if len(found := self.parameters.candidates(name)) == 1:
@@ -171,9 +171,9 @@ class ColumnChooser:
         own = (path for path in self.keys.own if not self._hidden(path))
         own_first = islice(sorted(own, key=self._is_detail), self._options.infer_limit)
         columns = {}
-        for group in (policies, own_first):
+        for group, first in ((policies, _FIRST_POLICIES), (own_first, _FIRST_OWN_METRICS)):
             for at, path in enumerate(group):
-                use = Use.FIRST_METRIC if at < _FIRST_FEW else Use.LATER_METRIC
+                use = Use.FIRST_METRIC if at < first else Use.LATER_METRIC
                 use = Use.DETAIL if self._is_detail(path) else use
                 columns[_quantity(path)] = _unasked(path, use)
         return columns

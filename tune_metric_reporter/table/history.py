@@ -42,7 +42,8 @@ class Goal:
             raise TypeError(f"metric= takes one metric's name, not {metric!r}")
         if mode not in (None, "min", "max"):
             raise ValueError(f'mode= is "min" or "max", not {mode!r}')
-        self.metric = metric or None
+        # Tune's schedulers hold its key for a bare number when they were given no metric.
+        self.metric = metric = None if metric in ("", catalog.UNNAMED) else metric
         unnamed = [catalog.HEADERS["reward"], "reward", *([catalog.UNNAMED] if mode else [])]
         self._names = (metric,) if metric else tuple(unnamed)
         self.mode = mode or ("max" if _is_reward(self._names[0]) else None)
@@ -187,14 +188,20 @@ class History:
                 has_room = len(self.older) < _MAX_OLDER_VALUES or path in self.older
                 if has_room and (value := self._current(path)) is not None:
                     self.older[path] = value
-        # A short name keeps the key it first meant, unless that very name turns up.
-        if shape is not previous and (not self.goal_key or self._goal.metric in shape.position_of):
-            key = self._goal.key_in(shape)
-            if key != self.goal_key:
-                self.goal_key = key
-                self._forget_course()
+        if shape is not previous:
+            self._follow_goal(self._goal.key_in(shape))
         self.latest = scanned
         self.version += 1
+
+    def _follow_goal(self, key: str | None) -> None:
+        """A short name keeps the key it first meant, unless that very name turns up."""
+        if key is None or key == self.goal_key:
+            return
+        if self.goal_key is None or key in spellings(self.goal_key):
+            self.goal_key = key
+        elif key == self._goal.metric:
+            self.goal_key = key
+            self._forget_course()
 
     def _rescore(self) -> None:
         if self.goal_key and (reading := self.read(self.goal_key, exact)):

@@ -118,4 +118,5 @@ class Prose:
 def by_status(statuses: Mapping[str | None, int]) -> list[Phrase]:
     counts = Counter(statuses)
     known = [status for status in dict.fromkeys([*_STATUS_ORDER, *counts]) if status]
-    return [(f"{counts[s]:,} {s.lower()}", STATUS_STYLES.get(s)) for s in known if counts[s]]
+    words = {status: "errored" if status == ERROR else status.lower() for status in known}
+    return [(f"{counts[s]:,} {words[s]}", STATUS_STYLES.get(s)) for s in known if counts[s]]

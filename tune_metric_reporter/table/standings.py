@@ -9,7 +9,7 @@ from typing import Any
 
 from ..metrics.errors import MetricError
 from ..metrics.notices import quoted
-from .columns import Column, ColumnChooser, ColumnOptions, Role
+from .columns import Column, ColumnChooser, ColumnOptions, Role, Use
 from .history import Goal, resolved
 from .text import plain
 from .trial import FINISHED, RUNNING, TrialSnapshot
@@ -57,18 +57,19 @@ class TrialTable:
         self._sort = sort
         self._chooser = ColumnChooser(self.goal, self._options)
         self._versions: dict[TrialSnapshot, int] = {}
-        self._optional: set[Role] = set()
+        self._optional: dict[Role, Use] = {}
 
     def rank(self, trials: Sequence[TrialSnapshot]) -> Standings:
         self._learn(trials)
         statuses = Counter(map(attrgetter("status"), trials))
         ranked, unranked = self._by_score(trials)
-        optional = set(self._optional)
+        optional = dict(self._optional)
         if statuses.keys() - {None}:
-            optional.add(Role.STATUS)
+            optional[Role.STATUS] = Use.STATUS
         # Keep their places free from the start, or the second result would shift the columns.
         if statuses.keys() - {None, *FINISHED}:
-            optional |= {Role.TREND, Role.PEAK} if self.goal.mode else {Role.TREND}
+            for role in (Role.PEAK, Role.TREND) if self.goal.mode else (Role.TREND,):
+                optional.setdefault(role, Use.DETAIL)
         # A lone trial varies in nothing, yet its searched parameters say what it is.
         searched = (trials[0].parameters or ()) if len(trials) == 1 else ()
         return Standings(
@@ -110,9 +111,9 @@ class TrialTable:
             self._chooser.keys.learn(history)
             versions[trial] = history.version
             if history.count > 1:
-                self._optional.add(Role.TREND)
+                self._optional[Role.TREND] = Use.TREND
                 if history.peak is not None:
-                    self._optional.add(Role.PEAK)
+                    self._optional[Role.PEAK] = Use.PEAK
         if len(versions) > 1.25 * len(trials):
             self._versions = {trial: versions[trial] for trial in trials}
 

@@ -113,7 +113,7 @@ class MetricReporter(ProgressReporter):
         if run:
             hooks.silence_result_dumps()
             metric, mode = metric or run.metric, mode or run.mode
-        if own.metric and metric and own.metric != metric:
+        if own.metric and Goal(metric).metric not in (None, own.metric):
             mode = None  # It is the mode of another metric.
         settings = replace(
             own,

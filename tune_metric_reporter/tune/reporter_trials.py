@@ -27,8 +27,8 @@ class _Entry:
     #: Held so that no other object can take its `id`.
     trial: Trial
     history: History
-    #: Whether each of its results is handed to `observe`.
-    is_observed: bool = False
+    #: The last result handed to `observe`, if its results are.
+    observed: Mapping[str, Any] | None = None
     #: The last result that Tune had stored when it was looked at.
     result: Mapping[str, Any] | None = None
     snapshot: TrialSnapshot | None = None
@@ -47,9 +47,9 @@ class Snapshots:
     def observe(self, trial: Trial, result: Mapping[str, Any], scanned: Scan) -> None:
         """Takes a result before Tune stores it in the trial."""
         entry = self._entries.get(id(trial))
-        if entry is None or not entry.is_observed:
+        if entry is None or entry.observed is None:
             entry = self._refreshed(trial, entry)
-            entry.is_observed = True
+        entry.observed = result
         entry.history.add(result, scanned)
 
     def of(self, trials: Sequence[Trial]) -> list[TrialSnapshot]:
@@ -69,8 +69,9 @@ class Snapshots:
         if entry is None:
             entry = self._entries[id(trial)] = _Entry(trial, History(self._goal))
         result = hooks.stored_result(trial)
-        if entry.is_observed:
-            entry.history.amend(result)  # A callback may have added to it.
+        if entry.observed is not None:
+            # A callback may have added to it. Tune's own copy may be a restored checkpoint's.
+            entry.history.amend(entry.observed)
         elif result and result is not entry.result:
             entry.history.add(result)
             _recall(entry.history, trial, result)
