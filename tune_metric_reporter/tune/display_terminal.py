@@ -24,6 +24,9 @@ _ENDS_LINE = re.compile(r"\n(?:\x1b\[[0-9;]*m)*\Z")
 # In a flood of prints the table comes back no more often than this.
 _REPAINT_S = 0.05
 
+# CPython's `print` holds no reference to sys.stdout, and crashes if that is freed while it runs.
+_immortal: list["_Passage"] = []
+
 
 class TerminalDisplay(Display):
     interval_s = 1
@@ -67,6 +70,7 @@ class TerminalDisplay(Display):
                 if getattr(owner, name) is passage:
                     setattr(owner, name, passage.stream)
             self._diverted.clear()
+            self._is_going = lambda: True  # Lets go of the run, which the passages would keep.
             atexit.unregister(self.close)
             frame, self._frame = self._frame, ""
             if frame:
@@ -116,6 +120,7 @@ class TerminalDisplay(Display):
             # Not a property: a handler that has one looks up sys.stderr each time.
             if is_terminal(stream := vars(owner).get(name)):
                 passage = _Passage(stream, self)
+                _immortal.append(passage)
                 setattr(owner, name, passage)
                 self._diverted.append((owner, name, passage))
         atexit.register(self.close)

@@ -94,12 +94,12 @@ def _run_frame(frame: Any) -> Any:
 
 
 def watch_calling_run() -> Callable[[], bool]:
-    """Returns a test, for any thread, of whether the `tune.run` that called us is still going.
+    """Returns a test of whether the `tune.run` that called us may still be going.
 
-    Tune tells no one when a second Ctrl-C ends it.
+    Tune tells no one when a second Ctrl-C ends it. Only its own thread can find that out.
     """
     thread, frame = threading.get_ident(), _run_frame(sys._getframe())
-    return lambda: frame is None or _run_frame(sys._current_frames().get(thread)) is frame
+    return lambda: threading.get_ident() != thread or _run_frame(sys._getframe()) is frame
 
 
 class Interceptor(Protocol):
