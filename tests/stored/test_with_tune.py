@@ -18,8 +18,8 @@ def climb(config):
 
 @pytest.mark.parametrize("callbacks", [list, default_callbacks], ids=["rays loggers", "ours"])
 def test_a_real_experiment_is_shown_as_tune_ended_it(callbacks, tmp_path):
-    fit(climb, tmp_path, {"x": tune.grid_search([1, 5])}, callbacks=callbacks())
-    folder = tmp_path / "experiment"
+    fit(climb, tmp_path, {"x": tune.grid_search([1, 5])}, callbacks=callbacks(), name=tmp_path.name)
+    folder = tmp_path / tmp_path.name
     shown = records(folder, "--metric", "score", "--mode", "max")
     assert [(r["status"], r["x"], r["score"]) for r in shown] == [
         ("TERMINATED", 5, 10),

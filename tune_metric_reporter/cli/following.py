@@ -7,7 +7,6 @@ from ..files.store import Entry, ExperimentError
 from ..files.stored_trial import StoredTrial
 from ..metrics import catalog
 from ..metrics.resolve import matches
-from ..metrics.shape import scan
 from ..table import Goal, History
 
 #: An experiment with no more than this in its result files is read in full.
@@ -68,11 +67,9 @@ class FollowedTrial:
             last = last * 10 if last < _LONGEST_TAIL else None
 
     def _add(self, results: Iterable[Result], trial: StoredTrial) -> None:
-        for self.latest in results:
-            scanned = scan(self.latest)
-            if scanned.problem:
-                trial.notices.once(scanned.problem, scanned.problem)
-            self.history.add(self.latest, scanned)
+        for result in results:
+            self.latest = result
+            self.history.add(result, trial.scan(result))
 
     def _has_all_that_is_needed(self) -> bool:
         history, config = self.history, self.latest.get(catalog.CONFIG)

@@ -1,19 +1,19 @@
 """Gathers stored results into one pandas frame."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..metrics import catalog
-from ..metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
+from ..metrics.errors import AmbiguousMetricError, MetricNotFoundError
 from ..metrics.renames import spellings
 from ..metrics.resolve import matches
-from ..metrics.shape import Scan, Shape, flatten_tree, scan
+from ..metrics.shape import Shape, flatten, flatten_tree, picker
 from ..metrics.similar import nearest
 from .across_versions import are_one_metric
-from .result_file import Result
 from .stored_trial import StoredTrial
 
 TRIAL_NAME = "trial_name"
@@ -28,14 +28,12 @@ def results_frame(trials: Sequence[StoredTrial], names: Sequence[str]) -> pd.Dat
     columns = [_Column(name) for name in dict.fromkeys([catalog.ITERATION, *names])]
     trial_names: list[str] = []
     for trial in trials:
-        count = 0
-        for count, result in enumerate(trial.results(), 1):  # noqa: B007
-            scanned = _scan(result, trial)
-            for column in columns:
-                column.add(result, scanned, trial)
-        for column in columns:
-            column.end_trial()
-        trial_names += [trial.name] * count
+        if rows := list(_rows(trial, tuple(column.name for column in columns))):
+            trial_names += [trial.name] * len(rows)
+            meanings, values = zip(*rows, strict=True)
+            per_column = zip(*meanings, strict=True), zip(*values, strict=True)
+            for column, *parts in zip(columns, *per_column, strict=True):
+                column.add_trial(*parts)
     for column in columns:
         if trial_names and column.name in names and not column.keys:
             paths = _latest_paths(trials)
@@ -47,24 +45,47 @@ def _whole_frame(trials: Sequence[StoredTrial]) -> pd.DataFrame:
     rows = []
     for trial in trials:
         for result in trial.results():
-            shape, values, _ = _scan(result, trial)
+            shape, values, _ = trial.scan(result)
             rows.append({TRIAL_NAME: trial.name, **dict(zip(shape.paths, values, strict=True))})
     return pd.DataFrame(rows or {TRIAL_NAME: []})
 
 
-def _scan(result: Result, trial: StoredTrial) -> Scan:
-    scanned = scan(result)
-    if scanned.problem:
-        trial.notices.once(scanned.problem, scanned.problem)
-    return scanned
+class _Meaning(NamedTuple):
+    """What a name means in one result."""
+
+    #: The name, or the key that the run's own aliases give for it.
+    target: str
+    keys: tuple[str, ...]
 
 
-def _latest_paths(trials: Iterable[StoredTrial]) -> Collection[str]:
-    paths: dict[str, None] = {}
-    for trial in trials:
-        paths |= dict.fromkeys(scan(trial.last_result).shape.paths)
-        paths |= dict.fromkeys(flatten_tree({catalog.CONFIG: trial.config}))
-    return paths
+def _rows(
+    trial: StoredTrial, names: tuple[str, ...]
+) -> Iterator[tuple[Sequence[_Meaning], Sequence[Any]]]:
+    needs_config = any(name.startswith(_PARAMETER) for name in names)
+    targets = names
+    plan = partial(_plan, targets)
+    for result in trial.results():
+        if type(aliases := result.get(catalog.ALIASES)) is dict:
+            targets = tuple(str(aliases.get(*pair)) for pair in zip(names, targets, strict=True))
+            plan = partial(_plan, targets)
+        shape, values, _ = trial.scan(result)
+        meanings, pick = shape.derived((_plan, targets), plan)
+        row = pick((*values, math.nan))
+        if needs_config:
+            config = flatten_tree({catalog.CONFIG: result.get(catalog.CONFIG, trial.config)})
+            row = [config.get(*pair) for pair in zip(names, row, strict=True)]
+            pairs = zip(names, meanings, strict=True)
+            meanings = [_Meaning(name, (name,)) if name in config else m for name, m in pairs]
+        yield meanings, row
+
+
+def _plan(
+    names: Sequence[str], shape: Shape
+) -> tuple[Sequence[_Meaning], Callable[[Sequence[Any]], Sequence[Any]]]:
+    """The picker takes a result's values followed by NaN, which stands in for what is missing."""
+    meanings = [_Meaning(name, tuple(_keys_for(name, shape.position_of))) for name in names]
+    missing = len(shape.paths)
+    return meanings, picker([shape.position_of[m.keys[0]] if m.keys else missing for m in meanings])
 
 
 def _keys_for(name: str, paths: Collection[str]) -> list[str]:
@@ -72,68 +93,40 @@ def _keys_for(name: str, paths: Collection[str]) -> list[str]:
     return matches(name, paths) or [key for key in headed if key in paths]
 
 
+def _latest_paths(trials: Iterable[StoredTrial]) -> Collection[str]:
+    paths: dict[str, Any] = {}
+    for trial in trials:
+        paths |= flatten(trial.last_result) | flatten_tree({catalog.CONFIG: trial.config})
+    return paths
+
+
 class _Column:
-    """The values of one name. A short name must mean one key in all results, not one in each."""
+    """The values of one name. A short name must mean one metric in all results, not one in each."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.values: list[Any] = []
         #: What the name has meant in the trials so far.
         self.keys: dict[str, None] = {}
-        self._is_parameter = name.startswith(_PARAMETER)
-        self._target = name
-        self._row_keys: list[str | None] = []
-        self._candidates: dict[str, None] = {}
-        self._shape: Shape | None = None
-        self._key: str | None = None
-        self._position = 0
 
-    def add(self, result: Result, scanned: Scan, trial: StoredTrial) -> None:
-        aliases = result.get(catalog.ALIASES)
-        if type(aliases) is dict and aliases.get(self.name, self._target) != self._target:
-            self._target, self._shape = str(aliases[self.name]), None
-        if scanned.shape is not self._shape:
-            self._locate(scanned.shape)
-        if self._key is None and self._is_parameter:
-            self._add_parameter(result.get(catalog.CONFIG, trial.config))
-            return
-        self._row_keys.append(self._key)
-        self.values.append(math.nan if self._key is None else scanned.values[self._position])
+    def add_trial(self, meanings: Sequence[_Meaning], values: Sequence[Any]) -> None:
+        target, distinct = meanings[-1].target, dict.fromkeys(meanings)
+        candidates = {key: None for meaning in distinct for key in meaning.keys}
+        found = _keys_for(target, candidates) or list(candidates)
+        self._require_one_metric(found)
+        self.keys |= dict.fromkeys(found if target == self.name else [self.name])
+        known = (self.name, *spellings(self.name))
+        shortened = {key: None for key in self.keys if key not in known}
+        self._require_one_metric(matches(self.name, shortened))
 
-    def end_trial(self) -> None:
-        """Blanks the values that a later result showed to be of another metric."""
-        renames = spellings(self._target)
-        if self._candidates:
-            found = _keys_for(self._target, self._candidates) or list(self._candidates)
-            accepted = {*found, *(renames if found[0] in renames else ())}
-            for at, key in enumerate(self._row_keys, len(self.values) - len(self._row_keys)):
-                if key not in accepted:
-                    self.values[at] = math.nan
-            self.keys |= dict.fromkeys(found if self._target == self.name else [self.name])
-        self._row_keys, self._candidates, self._shape = [], {}, None
-        self._target = self.name
-        if error := self._ambiguity():
-            raise error
+        # A result that lacked the metric may have held another with the same ending.
+        renames = spellings(target)
+        accepted = {*found, *(renames if found and found[0] in renames else ())}
+        wrong = {m for m in distinct if m.keys and m.keys[0] not in accepted}
+        if wrong:
+            values = [math.nan if m in wrong else v for m, v in zip(meanings, values, strict=True)]
+        self.values += values
 
-    def _locate(self, shape: Shape) -> None:
-        name = self._target
-        found = shape.derived((_keys_for, name), lambda _: _keys_for(name, shape.position_of))
-        self._candidates |= dict.fromkeys(found)
-        self._shape, self._key = shape, found[0] if found else None
-        self._position = shape.position_of.get(self._key or "", 0)
-
-    def _add_parameter(self, config: Any) -> None:
-        parameters = flatten_tree({catalog.CONFIG: config})
-        if self.name in parameters:
-            self._candidates[self.name] = None
-        self._row_keys.append(self.name)
-        self.values.append(parameters.get(self.name, math.nan))
-
-    def _ambiguity(self) -> MetricError | None:
-        renames = (self.name, *spellings(self.name))
-        found = matches(self.name, {key: None for key in self.keys if key not in renames})
-        return (
-            None
-            if are_one_metric(found)
-            else AmbiguousMetricError(self.name, found, source=_SOURCE)
-        )
+    def _require_one_metric(self, keys: Sequence[str]) -> None:
+        if not are_one_metric(keys):
+            raise AmbiguousMetricError(self.name, keys, source=_SOURCE)

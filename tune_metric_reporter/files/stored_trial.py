@@ -7,6 +7,7 @@ from typing import Any
 
 from ..metrics import catalog
 from ..metrics.notices import Notices, quoted
+from ..metrics.shape import Scan, scan
 from .csv_reader import CsvResults
 from .json_reader import JsonResults, parse_object
 from .names import ERROR_TEXT, PARAMS_JSON, PROGRESS_CSV, RESULT_JSON
@@ -63,6 +64,13 @@ class StoredTrial:
         """Every result, in the order written. Those from progress.csv are flat."""
         file = self.result_file()
         return file.read() if file else iter(())
+
+    def scan(self, result: Result) -> Scan:
+        """Takes one of the trial's results apart, with a warning if it is past a limit."""
+        scanned = scan(result)
+        if scanned.problem:
+            self.notices.once(scanned.problem, scanned.problem)
+        return scanned
 
     @property
     def result_name(self) -> str:
