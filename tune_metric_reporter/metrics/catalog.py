@@ -142,11 +142,6 @@ MIRRORS = (
         "env_runners/episode_return_mean",
         single_agent=True,
     ),
-    Mirror(
-        r"env_runners/num_(?:agent|module)_steps_sampled(_lifetime|)/default_(?:agent|policy)",
-        r"env_runners/num_env_steps_sampled\1",
-        single_agent=True,
-    ),
     Mirror(r"((?:env_runners/)?)episode_reward_(mean|min|max)", r"\1episode_return_\2"),
     Mirror(r"((?:env_runners/)?)episodes_this_iter", r"\1num_episodes"),
     Mirror(
@@ -155,6 +150,12 @@ MIRRORS = (
     Mirror(r"num_agent_steps_sampled(?:_lifetime)?", "agent_timesteps_total"),
     Mirror(r"num_env_steps_trained_this_iter", "num_steps_trained_this_iter"),
     Mirror(r"num_env_steps_sampled_this_iter", "timesteps_this_iter"),
+    # Last, because on Ray 2.23 these follow the count under `env_runners` and not the true one.
+    Mirror(
+        r"env_runners/num_(?:agent|module)_steps_sampled(_lifetime|)/default_(?:agent|policy)",
+        r"env_runners/num_env_steps_sampled\1",
+        single_agent=True,
+    ),
 )
 
 # A key that shows a result to have several agents or policies.

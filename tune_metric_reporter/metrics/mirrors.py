@@ -26,6 +26,10 @@ def mirror_groups(paths: Collection[str]) -> list[list[str]]:
     for path in paths:
         original, beside = _original(path, single_agent)
         groups[original if beside is None or beside in present else path].append(path)
+    for original, group in groups.items():
+        # An original that is itself a mirror stands in two groups.
+        if original in present and original not in group:
+            group.append(original)
     return [sorted(group, key=_preference) for group in groups.values() if len(group) > 1]
 
 

@@ -13,15 +13,23 @@ from dataclasses import dataclass
 from functools import cache, wraps
 from importlib import import_module
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import ray
 from ray.tune.experiment import Trial
-from ray.tune.schedulers import PopulationBasedTraining
+from ray.tune.schedulers import (
+    AsyncHyperBandScheduler,
+    HyperBandScheduler,
+    MedianStoppingRule,
+    PopulationBasedTraining,
+)
 from ray.tune.stopper import CombinedStopper
 
 from ..metrics.notices import Notices
 from ..metrics.shape import flatten_tree
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # What Ray's own AttributeError, ImportError or KeyError means here: a name has moved.
 MOVED = (AttributeError, ImportError, KeyError)
@@ -30,13 +38,29 @@ _notices = Notices()
 _console_owners: list[type] = []
 
 
-def tell_moved(consequence: str, error: Exception) -> None:
-    _notices.once(
-        consequence,
+def _misfit(error: Exception, consequence: str) -> str:
+    return (
         f"tune_metric_reporter does not fit Ray {ray.__version__}, which has moved a name that it "
         f"relies on ({type(error).__name__}: {error}). {consequence} "
-        "Upgrade tune_metric_reporter, or use a Ray version that it lists as tested.",
+        "Upgrade tune_metric_reporter, or use a Ray version that it lists as tested."
     )
+
+
+def tell_moved(consequence: str, error: Exception) -> None:
+    _notices.once(consequence, _misfit(error, consequence))
+
+
+def _mid_run(touch: Callable[P, T]) -> Callable[P, T]:
+    """For a touch that comes too late to leave the run to stock Ray."""
+
+    @wraps(touch)
+    def explained(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return touch(*args, **kwargs)
+        except AttributeError as error:
+            raise RuntimeError(_misfit(error, "The run cannot go on.")) from error
+
+    return explained
 
 
 # The console
@@ -193,6 +217,13 @@ def _wrap_controller(cls: Any) -> None:
 
 # Schedulers and stoppers
 
+_TIMED_SCHEDULERS = (
+    AsyncHyperBandScheduler,
+    HyperBandScheduler,
+    MedianStoppingRule,
+    PopulationBasedTraining,
+)
+
 
 @dataclass(frozen=True)
 class SchedulerSettings:
@@ -210,6 +241,8 @@ class SchedulerSettings:
     @classmethod
     def of(cls, scheduler: Any) -> "SchedulerSettings":
         ranker = getattr(scheduler, "_base_scheduler", scheduler)
+        if isinstance(ranker, _TIMED_SCHEDULERS) and not hasattr(ranker, "_time_attr"):
+            raise AttributeError(f"{type(ranker).__name__} has no _time_attr")
         mutated = getattr(ranker, "_hyperparam_bounds", None) or {}
         mutated = getattr(ranker, "_hyperparam_mutations", None) or mutated
         max_t = getattr(ranker, "_max_t", None) or getattr(ranker, "_max_t_attr", None)
@@ -224,11 +257,13 @@ class SchedulerSettings:
         )
 
 
+@_mid_run
 def hyperband_milestone(scheduler: Any, trial: Trial) -> float:
     """The time at which HyperBand will next compare this trial with its bracket."""
     return float(scheduler._trial_info[trial][0]._cumul_r)
 
 
+@_mid_run
 def release_synchronous_pbt(scheduler: PopulationBasedTraining, live: Iterable[Trial]) -> None:
     """Moves the next meeting on if all trials wait beyond it, which would never end."""
     if scheduler._synch:
@@ -252,18 +287,21 @@ plateau_metric: Callable[[Any], str] = attrgetter("_metric")
 # Trials
 
 
+@_mid_run
 def checkpoint_score_attribute(trial: Trial) -> str | None:
     manager: Any = trial.run_metadata.checkpoint_manager
     attribute: str | None = manager.checkpoint_config.checkpoint_score_attribute
     return attribute
 
 
+@_mid_run
 def set_checkpoint_score_attribute(trial: Trial, key: str) -> None:
     manager: Any = trial.run_metadata.checkpoint_manager
     manager._checkpoint_config = copy.copy(manager._checkpoint_config)
     manager._checkpoint_config.checkpoint_score_attribute = key
 
 
+@_mid_run
 def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
     """The metrics that the trial was, or would be, restored with."""
     manager: Any = trial.run_metadata.checkpoint_manager

@@ -8,6 +8,7 @@ from typing import Any
 from ray.tune.experiment import Trial
 from ray.tune.logger import TBXLoggerCallback
 
+from ..files.names import EVENTS_PREFIX
 from ..files.tensorboard import Charting, EventLog
 from ..metrics.shape import flatten_tree
 from .run import join_run
@@ -29,6 +30,8 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         step: The metric for the x axis. By default lifetime env steps, or else the iteration.
     """
 
+    _FILE_PATTERN = EVENTS_PREFIX + "*"
+
     def __init__(
         self,
         *,
@@ -46,9 +49,10 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         self._mutable = run.mutated_parameters if run else []
 
     def get_state(self) -> dict[str, Any]:
-        return {"tag_owners": self._charting.owners}
+        return {**super().get_state(), "tag_owners": self._charting.owners}
 
     def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
         self._charting.owners.update(state.get("tag_owners", {}))
 
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:

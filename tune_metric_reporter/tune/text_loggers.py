@@ -12,6 +12,7 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from ..files.csv_log import CsvLog
 from ..files.json_log import JsonLog
+from ..files.names import PROGRESS_CSV, RESULT_JSON
 from ..files.text_log import TrialFolder
 from .trial_logger import TrialLogger, stored_folder
 
@@ -23,6 +24,8 @@ class LosslessJsonLogger(TrialLogger[JsonLog], JsonLoggerCallback):
 
     No row is lost to a pause, an exploit or a restore, and every number stays a number.
     """
+
+    _FILE_PATTERN = RESULT_JSON
 
     def update_config(self, trial: Trial, config: dict[str, Any]) -> None:
         try:
@@ -47,6 +50,8 @@ class LosslessCSVLogger(TrialLogger[CsvLog], CSVLoggerCallback):
 
     A key that arrives late gets a column, and values stay under their headers after a restore.
     """
+
+    _FILE_PATTERN = PROGRESS_CSV
 
     def _open(self, trial: Trial) -> CsvLog:
         return CsvLog(_folder_of(trial), self._notices)

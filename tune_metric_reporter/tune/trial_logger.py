@@ -1,6 +1,7 @@
 """The life cycle that our three loggers share."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -27,11 +28,18 @@ class TrialLogger(LoggerCallback, Generic[Log]):
     List it before the Ray logger that a subclass replaces.
     """
 
+    #: Matches the names of a trial's log files.
+    _FILE_PATTERN: str
+
     def __init__(self) -> None:
         self._logs: dict[Trial, Log] = {}
         # Finished trials whose last records the disk has not taken yet.
         self._unwritten: dict[Trial, Log] = {}
         self._notices = Notices()
+        # The controller's own list, which is still empty when we first see it.
+        self._trials: list[Trial] = []
+        # Where earlier driver processes wrote, for Tune to copy to storage.
+        self._earlier_stagings: list[str] = []
 
     def _open(self, trial: Trial) -> Log:
         """Called once for each trial in each driver process, and again only if it raised."""
@@ -67,6 +75,16 @@ class TrialLogger(LoggerCallback, Generic[Log]):
             if not self._close(trial, log):
                 self._unwritten[trial] = log
 
+    def get_state(self) -> dict[str, Any]:
+        current = [str(Path(trial.local_path or "").parent) for trial in self._trials[:1]]
+        return {"stagings": self._earlier_stagings + current}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._earlier_stagings = list(state.get("stagings", ()))
+
+    def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._trials = trials
+
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         # A stopper or time budget ends all trials at once, and tells no callback.
         if self._logs and next(iter(self._logs)).is_finished():
@@ -76,6 +94,7 @@ class TrialLogger(LoggerCallback, Generic[Log]):
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         # Tune's last copy to storage is already made, or is skipped after a driver exception.
         logs, self._logs, self._unwritten = {**self._unwritten, **self._logs}, {}, {}
+        self._trials, self._earlier_stagings = [], []
         for trial, log in logs.items():
             is_whole = self._close(trial, log)
             try:
@@ -84,13 +103,24 @@ class TrialLogger(LoggerCallback, Generic[Log]):
                 self._warn(trial, error)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_logs": {}, "_unwritten": {}, "_notices": Notices()}
+        return self.__dict__ | {"_logs": {}, "_unwritten": {}, "_trials": [], "_notices": Notices()}
 
     def _log_of(self, trial: Trial) -> Log:
         log = self._logs.get(trial)
         if log is None:
+            self._rescue_files(trial)
             log = self._logs[trial] = self._unwritten.pop(trial, None) or self._open(trial)
         return log
+
+    def _rescue_files(self, trial: Trial) -> None:
+        """Takes over what a killed driver on this machine logged after its last copy to storage."""
+        folder = Path(trial.local_path or "")
+        for staging in reversed(self._earlier_stagings):
+            for left in Path(staging, folder.name).glob(self._FILE_PATTERN):
+                with suppress(OSError):
+                    if not (folder / left.name).exists() and _is_ahead_of_storage(trial, left):
+                        folder.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(left, folder / left.name)
 
     def _close(self, trial: Trial, log: Log) -> bool:
         try:
@@ -114,15 +144,21 @@ def stored_folder(trial: Trial) -> tuple[Any, str] | None:
     return (storage.storage_filesystem, storage.trial_fs_path) if storage else None
 
 
-def _copy_to_storage(trial: Trial, path: Path, is_whole: bool) -> None:
+def _is_ahead_of_storage(trial: Trial, path: Path) -> bool:
+    """Logs only grow, so a stored one of the same size is up to date, or is this very file."""
     stored = stored_folder(trial)
     if stored is None or not path.exists():
-        return
+        return False
     filesystem, folder = stored
-    target = f"{folder}/{path.name}"
-    # One of the same size is up to date, or is this very file. Closing can shrink a CSV file.
-    growth = path.stat().st_size - (filesystem.get_file_info(target).size or 0)
-    if growth > 0 or (growth < 0 and is_whole):
+    return bool((filesystem.get_file_info(f"{folder}/{path.name}").size or 0) < path.stat().st_size)
+
+
+def _copy_to_storage(trial: Trial, path: Path) -> None:
+    if (stored := stored_folder(trial)) and _is_ahead_of_storage(trial, path):
+        filesystem, folder = stored
         filesystem.create_dir(folder)
-        with path.open("rb") as source, filesystem.open_output_stream(target) as copy:
+        with (
+            path.open("rb") as source,
+            filesystem.open_output_stream(f"{folder}/{path.name}") as copy,
+        ):
             shutil.copyfileobj(source, copy)

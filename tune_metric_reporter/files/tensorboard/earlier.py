@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from pyarrow.fs import FileSelector
 
+from ..names import EVENTS_PREFIX
 from . import wire
 
-FILE_PREFIX = "events.out.tfevents."
-
-_TIMESTAMP = re.compile(re.escape(FILE_PREFIX) + r"(\d+)")
+_TIMESTAMP = re.compile(re.escape(EVENTS_PREFIX) + r"(\d+)")
 
 
 class Earlier(NamedTuple):

@@ -12,9 +12,10 @@ from ...metrics.gaps import EvaluationRepeats
 from ...metrics.shape import scan
 from ...metrics.steps import StepAxis
 from ..append import AppendOnlyFile
+from ..names import EVENTS_PREFIX
 from . import hparams, wire
 from .charting import Charting
-from .earlier import FILE_PREFIX, survey
+from .earlier import survey
 from .others import OtherValues
 from .parameters import Parameters
 from .plan import Plan
@@ -32,9 +33,9 @@ class EventLog:
     ) -> None:
         local = (LocalFileSystem(), str(folder.absolute()))
         earlier = survey([local, stored] if stored else [local])
-        timestamp = max(int(time.time()), earlier.timestamp + 1)
-        self.path = folder / f"{FILE_PREFIX}{timestamp}.{secrets.token_hex(3)}"
-        self._file = AppendOnlyFile(self.path)
+        self._timestamp = earlier.timestamp
+        self._file = self._new_file(folder)
+        self._checked_at = 0.0
         self._charting = charting
         self._steps = StepAxis(charting.step, charting.notices, earlier.step)
         self._repeats = EvaluationRepeats()
@@ -46,6 +47,10 @@ class EventLog:
         self._first: tuple[float, int] | None = None
         self._latest: tuple[float, int] | None = None
 
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
     def set_parameters(
         self, config: Mapping[str, Any], searched: Iterable[str] = (), mutable: Iterable[str] = ()
     ) -> None:
@@ -54,7 +59,7 @@ class EventLog:
         backfill = self._parameters.update(config, mutable)
         if backfill and self._first and self._latest:
             points = dict.fromkeys([self._first, self._latest])
-            self._file.append(b"".join(wire.summary_record(*at, backfill) for at in points))
+            self._append(time.time(), b"".join(wire.summary_record(*p, backfill) for p in points))
 
     def continue_after(self, result: Mapping[str, Any]) -> None:
         """Takes note of the last result that an earlier process wrote."""
@@ -87,7 +92,17 @@ class EventLog:
         finally:
             self._file.close()
 
+    def _new_file(self, folder: Path) -> AppendOnlyFile:
+        self._timestamp = max(int(time.time()), self._timestamp + 1)
+        return AppendOnlyFile(folder / f"{EVENTS_PREFIX}{self._timestamp}.{secrets.token_hex(3)}")
+
     def _append(self, now: float, record: bytes) -> None:
+        # A long run may see its temporary folder cleaned out. A new file under the old name would
+        # then be copied over the stored one.
+        if now > self._checked_at + 1:
+            self._checked_at = now
+            if self._is_begun and not self._file.has_backlog and not self.path.exists():
+                self._file, self._is_begun = self._new_file(self.path.parent), False
         if not self._is_begun:
             self._is_begun = True
             if self._searched is not None:

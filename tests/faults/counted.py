@@ -1,0 +1,73 @@
+"""A trial that keeps its own record of each result, to hold the three logs against."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+
+import pandas as pd
+from ray import tune
+
+from tests.events import series
+from tests.tuning import stored_rows
+
+
+class Counted(tune.Trainable):
+    """Each result has a `serial` that no other result has, and `late` from the third on."""
+
+    def setup(self, config):
+        self.state = {"steps": 0, "skill": config.get("skill", 1)}
+
+    def step(self):
+        marker = self.config.get("fail_once")
+        if marker and self.state["steps"] == 500 and not os.path.exists(marker):
+            Path(marker).touch()
+            raise RuntimeError("a passing fault")
+        self.state["steps"] += 100
+        result = {
+            "num_env_steps_sampled_lifetime": self.state["steps"],
+            "env_runners": {"episode_return_mean": self.state["skill"]},
+            "serial": uuid.uuid4().int % 2**24,  # Exact as a 32-bit float.
+        }
+        return {**result, "late": 1} if self.state["steps"] > 200 else result
+
+    def save_checkpoint(self, checkpoint_dir):
+        return dict(self.state)
+
+    def load_checkpoint(self, state):
+        self.state = dict(state)
+
+    def reset_config(self, config):
+        self.setup(config)
+        return True
+
+
+class Ledger(tune.Callback):
+    """Notes every result that reaches the driver. It comes after the loggers."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+
+    def on_trial_result(self, iteration, trials, trial, result, **info):
+        with self.path.open("a") as file:
+            print(json.dumps([trial.trial_id, result["serial"]]), file=file)
+
+    def serials(self, trial_id):
+        entries = map(json.loads, self.path.read_text().splitlines())
+        return [serial for owner, serial in entries if owner == trial_id]
+
+
+def stored_serials(folder):
+    """The serials in a trial's three logs, which must agree."""
+    rows = stored_rows(type("Result", (), {"path": folder}))
+    table = pd.read_csv(Path(folder, "progress.csv"))
+    steps, charted = zip(*series(folder)["serial"], strict=True)
+    assert list(steps) == sorted(set(steps))
+    assert [row["serial"] for row in rows] == table["serial"].tolist() == list(charted)
+    assert table["late"].fillna(0).tolist() == [row.get("late", 0) for row in rows]
+    return list(charted)
+
+
+def assert_nothing_lost(grid, ledger):
+    for result in grid:
+        assert stored_serials(result.path) == ledger.serials(result.metrics["trial_id"])

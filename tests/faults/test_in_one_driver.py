@@ -1,0 +1,216 @@
+"""Results reported against results stored, in real Tuner runs that are paused or go wrong."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+from pyarrow.fs import copy_files
+from ray import tune
+from ray.tune.schedulers import PopulationBasedTraining
+
+from tests.events import event_files, series, session
+from tests.faults.counted import Counted, Ledger, assert_nothing_lost, stored_serials
+from tests.faults.server import eventually, tensorboard
+from tests.names.scripted import OLD_NAMES
+from tests.s3 import s3  # noqa: F401
+from tests.tuning import CheckpointConfig, FailureConfig, fit, report
+from tune_metric_reporter import default_callbacks
+
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path / "ledger")
+
+
+def run_pbt(storage, ledger, trials=4, **run_config):
+    scheduler = PopulationBasedTraining(
+        **OLD_NAMES, perturbation_interval=300, synch=True, hyperparam_mutations={"lr": [1, 2, 4]}
+    )
+    return fit(
+        tune.with_resources(Counted, {"cpu": 2}),
+        storage,
+        {"skill": tune.grid_search(range(trials)), "lr": 0.5},
+        {"scheduler": scheduler, "reuse_actors": True},
+        callbacks=[*default_callbacks(), ledger],
+        stop={"timesteps_total": 1000},
+        verbose=0,
+        **run_config,
+    )
+
+
+def test_pbt_with_more_trials_than_cpus_loses_nothing(tmp_path, ledger):
+    grid = run_pbt(tmp_path, ledger)
+    assert_nothing_lost(grid, ledger)
+    for skill, result in enumerate(grid):
+        assert len(event_files(result.path)) == 1
+        assert session(result.path) == ({"lr": 0.5, "skill": skill}, "success")
+        rates = [rate for _, rate in series(result.path)["config/lr"]]
+        assert (len(rates), rates[0], rates[-1]) == (10, 0.5, result.config["lr"])
+    assert grid[0].config["lr"] != 0.5
+
+
+def run_retried(storage, ledger):
+    return fit(
+        Counted,
+        storage,
+        {"fail_once": str(storage / "failed")},
+        callbacks=[*default_callbacks(), ledger],
+        stop={"timesteps_total": 800},
+        checkpoint_config=CheckpointConfig(checkpoint_frequency=3),
+        failure_config=FailureConfig(max_failures=1),
+        verbose=0,
+    )
+
+
+def test_a_retry_from_an_older_checkpoint_loses_nothing(tmp_path, ledger):
+    grid = run_retried(tmp_path, ledger)
+    assert_nothing_lost(grid, ledger)
+    assert grid[0].metrics_dataframe["training_iteration"].tolist() == [
+        1,
+        2,
+        3,
+        4,
+        5,
+        4,
+        5,
+        6,
+        7,
+        8,
+    ]
+    assert session(grid[0].path)[1] == "success"
+
+
+def test_trials_ended_by_a_stopper_or_an_error_get_their_true_status(tmp_path):
+    class StopAll(tune.Stopper):
+        def __init__(self):
+            self.has_failed = self.is_running = False
+
+        def __call__(self, trial_id, result):
+            self.is_running |= not result["fails"]
+            return False
+
+        def stop_all(self):
+            return self.is_running and (tmp_path / "failed").exists()
+
+    class NoteFailure(tune.Callback):
+        def on_trial_error(self, **info):
+            (tmp_path / "failed").touch()
+
+    def train(config):
+        while True:
+            report(config)
+            assert not config["fails"]
+
+    space, callbacks = {"fails": tune.grid_search([1, 0])}, [*default_callbacks(), NoteFailure()]
+    grid = fit(train, tmp_path, space, callbacks=callbacks, stop=StopAll(), verbose=0)
+    assert [session(result.path)[1] for result in grid] == ["failure", "success"]
+
+
+class DuringOutage(tune.Callback):
+    """Acts on the trial's folder at the third, fourth and fifth result."""
+
+    def __init__(self, action):
+        self.action = action
+
+    def on_trial_result(self, iteration, trials, trial, result, **info):
+        if 3 <= result["training_iteration"] < 6:
+            self.action(Path(trial.local_path))
+
+
+def block_folder(folder):
+    folder.rename(folder.with_name("aside"))
+    folder.touch()
+
+
+def unblock_folder(folder):
+    folder.unlink()
+    folder.with_name("aside").rename(folder)
+
+
+def fill_disk(folder):
+    """The kernel now cuts each write to a log short, and then refuses it."""
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    room = (folder / "progress.csv").stat().st_size + 10
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+
+
+def free_disk(folder):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+@pytest.mark.parametrize(
+    ("begin", "end", "cause"),
+    [(fill_disk, free_disk, "File too large"), (block_folder, unblock_folder, "Error")],
+)
+def test_an_outage_warns_once_a_logger_and_loses_nothing(
+    begin, end, cause, tmp_path, ledger, monkeypatch
+):
+    # A log handler could not write to its own file either.
+    warnings = []
+    monkeypatch.setattr("tune_metric_reporter.metrics.notices.logger.warning", warnings.append)
+    callbacks = [DuringOutage(begin), *default_callbacks(), DuringOutage(end), ledger]
+    grid = fit(Counted, tmp_path, callbacks=callbacks, stop={"training_iteration": 8}, verbose=0)
+    assert_nothing_lost(grid, ledger)
+    assert len(ledger.serials(grid[0].metrics["trial_id"])) == 8
+    assert 1 <= len(warnings) <= 3
+    assert all(cause in warning for warning in warnings)
+
+
+def test_s3_storage_loses_nothing(s3, tmp_path, ledger):  # noqa: F811
+    grid = run_pbt(f"{s3.bucket}/pbt", ledger, trials=2, storage_filesystem=s3.filesystem)
+    for result in grid:
+        copy = tmp_path / result.metrics["trial_id"]
+        copy.mkdir()
+        copy_files(result.path, str(copy), source_filesystem=s3.filesystem)
+        assert stored_serials(copy) == ledger.serials(result.metrics["trial_id"])
+
+
+@pytest.fixture(scope="module")
+def served_runs(ray_cluster, tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("served")
+    ledger = Ledger(logdir / "ledger")
+
+    def mixed(config):
+        for value in ([3.0, 5.0], 4.0, []):
+            report({"x": value, "serial": 0, "note": "hello"})
+        raise RuntimeError("ends badly")
+
+    grids = [
+        run_pbt(logdir, ledger, trials=2, name="pbt"),
+        run_retried(logdir, ledger),
+        fit(
+            mixed, logdir, {"shape": (8, 8)}, name="mixed", callbacks=default_callbacks(), verbose=0
+        ),
+    ]
+    return logdir, [os.path.relpath(result.path, logdir) for grid in grids for result in grid]
+
+
+@pytest.mark.parametrize("fast", [True, False], ids=["rust loader", "python loader"])
+def test_a_real_tensorboard_shows_every_point_and_every_trials_parameters(served_runs, fast):
+    logdir, runs = served_runs
+    with tensorboard(logdir, fast) as query:
+
+        def points(plugin, run, tag):
+            found = query(f"{plugin}/{plugin}", run=run, tag=f"ray/tune/{tag}")
+            return [(step, value) for _, step, value in found]
+
+        for run in runs:
+            expected = series(logdir / run)["serial"]
+            eventually(lambda run=run: points("scalars", run, "serial"), expected)
+        eventually(lambda: [step for step, _ in points("histograms", runs[-1], "x")], [1, 2])
+
+        statuses = ["STATUS_UNKNOWN", "STATUS_SUCCESS", "STATUS_FAILURE"]
+        request = {"allowedStatuses": statuses, "sliceSize": 10}
+
+        def sessions():
+            groups = query("hparams/session_groups", request)["sessionGroups"]
+            return {group["name"]: group["sessions"][0]["status"] for group in groups}
+
+        expected = dict.fromkeys(runs[:-1], "STATUS_SUCCESS") | {runs[-1]: "STATUS_FAILURE"}
+        eventually(sessions, expected)
+        columns = query("hparams/experiment", {"experimentName": ""})["hparamInfos"]
+        assert {column["name"] for column in columns} == {"skill", "lr", "fail_once", "shape"}

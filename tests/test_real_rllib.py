@@ -1,0 +1,111 @@
+"""Real PPO, through the set-up that the README shows."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from ray import tune
+from ray.rllib.algorithms.callbacks import DefaultCallbacks
+from ray.tune.schedulers import PopulationBasedTraining
+
+from tests.events import histograms, series
+from tests.tuning import HAS_NEW_STACK, RAY_VERSION, fit, stored_rows, tiny_ppo
+from tune_metric_reporter import DedupTBLogger, MetricReporter, resolve_metric
+
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+STACKS = {"new stack": True, "old stack": False} if HAS_NEW_STACK else {"old stack": False}
+
+
+@pytest.fixture(autouse=True)
+def wide_console(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "250")
+
+
+def final_table(output):
+    """The last row of the last table, by header."""
+    lines = output.splitlines()
+    header = [line for line in lines if line.startswith("Trial name")][-1]
+    row = [line for line in lines if "TERMINATED" in line][-1]
+    return dict(zip(re.split(r"\s{2,}", header), re.split(r"\s{2,}", row), strict=True))
+
+
+def ours():
+    return {"progress_reporter": MetricReporter(), "callbacks": [DedupTBLogger()]}
+
+
+@pytest.mark.parametrize("new_stack", STACKS.values(), ids=STACKS)
+def test_ppo_shows_its_reward_and_no_noise_and_charts_each_metric_once(new_stack, tmp_path, capsys):
+    class CustomMetric(DefaultCallbacks):
+        def on_episode_end(self, *, episode, metrics_logger=None, **kwargs):
+            if metrics_logger:
+                metrics_logger.log_value("wobble_mean", 0.25)
+            else:
+                episode.custom_metrics["wobble"] = 0.25
+
+    config = tiny_ppo(new_stack).callbacks(CustomMetric)
+    (result,) = fit("PPO", tmp_path, config, stop={"timesteps_total": 384}, **ours())
+    table = final_table(capsys.readouterr().out)
+    curves = series(result.path)
+
+    assert {header for header in table if not header.startswith("wobble")} <= {
+        *("Trial name", "status", "iter", "total time (s)", "ts", "reward", "peak", "trend")
+    }
+    reward = result.metrics_dataframe[resolve_metric("reward", result.metrics)].tolist()
+    assert float(table["reward"]) == pytest.approx(reward[-1], rel=1e-3)
+    assert (table["iter"], table["ts"], table["wobble_mean"]) == ("3", "384", "0.25")
+    (reward_tag,) = [tag for tag in curves if re.search(r"(reward|returns?)_mean", tag)]
+    assert curves[reward_tag] == list(zip([128, 256, 384], map(pytest.approx, reward), strict=True))
+    assert len([tag for tag in curves if tag.endswith("wobble_mean")]) == 1
+    assert not [tag for tag in curves if tag.startswith(("sampler_results", "counters"))]
+
+
+@pytest.mark.parametrize("example", ["ppo_pbt.py", "ppo_pb2.py"])
+def test_the_examples_exploit_and_stop_on_time(example, tmp_path):
+    if example == "ppo_pb2.py" and not HAS_NEW_STACK:
+        pytest.importorskip("GPy")
+    main = runpy.run_path(str(EXAMPLES / example))["main"]
+    trials = main(tiny_ppo(), steps=768, storage_path=str(tmp_path)).trials
+    assert [trial.last_result["timesteps_total"] for trial in trials] == [768, 768]
+    assert [trial.last_result["training_iteration"] for trial in trials] == [6, 6]
+    rates = [{rate for _, rate in series(trial.path)["config/lr"]} for trial in trials]
+    assert max(map(len, rates)) > 1
+    assert any("perturbed" in trial.experiment_tag for trial in trials)
+
+
+@pytest.mark.skipif(RAY_VERSION < (2, 23), reason="episode_metrics needs Ray 2.23")
+@pytest.mark.parametrize("new_stack", STACKS.values(), ids=STACKS)
+def test_a_tracked_metric_reaches_the_table_tensorboard_and_pbt(new_stack, tmp_path, capsys):
+    from tune_metric_reporter.rllib import Track, episode_metrics
+
+    # Pendulum's episodes take 200 steps, so some iterations of 128 finish none.
+    effort = Track(lambda step: 1.0, reduce="sum")
+    config = tiny_ppo(new_stack, "Pendulum-v1").callbacks(episode_metrics(effort=effort))
+    scheduler = PopulationBasedTraining(
+        "timesteps_total",
+        "effort_mean",
+        "max",
+        384,
+        hyperparam_mutations={"lr": [1e-4]},
+        synch=True,
+    )
+    grid = fit(
+        "PPO",
+        tmp_path,
+        config.training(lr=tune.grid_search([1e-5, 1e-3])),
+        {"scheduler": scheduler},
+        stop={"effort_count": 5, "timesteps_total": 512},
+        **ours(),
+    )
+    assert final_table(capsys.readouterr().out)["effort_mean"].startswith("200")
+    # The third iteration, at which PBT ranked the trials, was a gap.
+    assert [row.get("effort_mean") for row in stored_rows(grid[0])][:3] == [None, 200, None]
+    assert any("perturbed" in result.metrics["experiment_tag"] for result in grid)
+    curves = series(grid[0].path)
+    assert [tag for tag in curves if "effort_mean" in tag] == [
+        "env_runners/custom_metrics/effort_mean"
+    ]
+    assert curves["env_runners/custom_metrics/effort_mean"][0] == (256, 200)
+    assert histograms(grid[0].path)["env_runners/hist_stats/effort"][0][1].num == 1
