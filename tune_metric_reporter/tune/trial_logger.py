@@ -118,7 +118,7 @@ class TrialLogger(LoggerCallback, Generic[Log]):
         for staging in reversed(self._earlier_stagings):
             for left in Path(staging, folder.name).glob(self._FILE_PATTERN):
                 with suppress(OSError):
-                    if not (folder / left.name).exists() and _is_ahead_of_storage(trial, left):
+                    if not (folder / left.name).exists() and _lead_over_storage(trial, left) > 0:
                         folder.mkdir(parents=True, exist_ok=True)
                         shutil.copyfile(left, folder / left.name)
 
@@ -144,17 +144,19 @@ def stored_folder(trial: Trial) -> tuple[Any, str] | None:
     return (storage.storage_filesystem, storage.trial_fs_path) if storage else None
 
 
-def _is_ahead_of_storage(trial: Trial, path: Path) -> bool:
-    """Logs only grow, so a stored one of the same size is up to date, or is this very file."""
+def _lead_over_storage(trial: Trial, path: Path) -> int:
+    """In bytes. A stored log of the same size is up to date, or is this very file."""
     stored = stored_folder(trial)
     if stored is None or not path.exists():
-        return False
+        return 0
     filesystem, folder = stored
-    return bool((filesystem.get_file_info(f"{folder}/{path.name}").size or 0) < path.stat().st_size)
+    return path.stat().st_size - int(filesystem.get_file_info(f"{folder}/{path.name}").size or 0)
 
 
-def _copy_to_storage(trial: Trial, path: Path) -> None:
-    if (stored := stored_folder(trial)) and _is_ahead_of_storage(trial, path):
+def _copy_to_storage(trial: Trial, path: Path, is_whole: bool) -> None:
+    lead = _lead_over_storage(trial, path)
+    # Closing progress.csv drops its spare columns, so a whole log may be the smaller one.
+    if (stored := stored_folder(trial)) and (lead > 0 or (lead < 0 and is_whole)):
         filesystem, folder = stored
         filesystem.create_dir(folder)
         with (
