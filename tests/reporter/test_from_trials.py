@@ -66,6 +66,11 @@ def test_a_changed_config_shows_rather_than_the_first_draw(shown):
     assert [row["lr"] for row in last_table(shown(reporter, trials))] == ["0.5", "0.2"]
 
 
+def test_a_failed_trial_without_an_error_file_is_still_listed(shown):
+    text = shown(MetricReporter(), [make_trial("a", NEW, status="ERROR")], True)
+    assert "1 trial failed: no error file was found\nt_a\n" in text
+
+
 def test_a_log_gets_plain_text_only_when_something_changed(shown):
     reporter, trials = MetricReporter(), [make_trial(str(n), NEW) for n in range(20)]
     first = shown(reporter, trials)

@@ -31,7 +31,7 @@ def test_tuner_fit_shows_only_our_table_and_a_later_run_is_stock(tmp_path, capsy
     fit(learner, storage, LEVELS, progress_reporter=MetricReporter(), verbose=3)
     out = capsys.readouterr().out
     rows = [(r["level"], r["ts"], r["reward"], r["peak"], r["trend"]) for r in last_table(out)]
-    assert rows == [("2", "400", "40*", "60", "▁█▅"), ("1", "400", "20*", "30", "▁█▅")]
+    assert rows == [("2", "400", "40*", "60", "▁▇▄"), ("1", "400", "20*", "30", "▁▇▄")]
     assert not any(stock in out for stock in ("Trial status", "== Status", "Result for", "node_ip"))
     assert not [record for record in caplog.records if record.name == "tune_metric_reporter"]
     ours = [line for line in out.splitlines() if line and not line.startswith(("(", "\x1b"))]

@@ -61,7 +61,7 @@ def test_a_gap_shows_the_last_real_value_marked_as_older(gap):
 
 def test_a_diverged_value_shows_as_nan_and_loses_its_rank():
     standings = rank(scores(0.1, NAN), scores(5), metric="score", mode="min")
-    assert row(render(standings), "t0")[2:] == ["NaN", "0.1", "▄x"]
+    assert row(render(standings), "t0")[2:] == ["NaN", "0.1", "▃x"]
     assert standings.best.name == "t1"
 
 

@@ -30,7 +30,8 @@ class Charset(NamedTuple):
     @classmethod
     def of(cls, encoding: str) -> "Charset":
         if encoding.lower().startswith("utf"):
-            return cls(encoding, "…", "─", " · ", "█", "░", "▁▂▃▄▅▆▇█")
+            # The ramp stops short of a full block, which would merge with the row above.
+            return cls(encoding, "…", "─", " · ", "█", "░", "▁▂▃▄▅▆▇")
         return cls(encoding, "...", "-", " | ", "#", ".", "_.:-=+%#")
 
     def clean(self, text: str) -> str:

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ray.air.constants import EXPR_ERROR_FILE
 from ray.tune.experiment import Trial
 
 from ..metrics import catalog
@@ -88,13 +90,13 @@ class Snapshots:
         return TrialSnapshot(str(trial), history, trial.status, trial.config, parameters, failure)
 
     def _failure(self, trial: Trial) -> Failure:
-        staged = trial.error_file if getattr(trial, "storage", None) else None
-        if not staged:
-            return Failure("no error was recorded")
+        text = _error_text(trial)
+        if not text.strip():
+            return Failure("no error file was found")
         folder = trial.path or ""
         if self._storage_uri:
             folder = posixpath.join(self._storage_uri, posixpath.basename(folder))
-        return Failure(_last_line(_error_text(trial, staged)), f"{folder}/{Path(staged).name}")
+        return Failure(_last_line(text), posixpath.join(folder, EXPR_ERROR_FILE))
 
 
 def _recall(history: History, trial: Trial, result: Mapping[str, Any]) -> None:
@@ -117,19 +119,19 @@ def _recall(history: History, trial: Trial, result: Mapping[str, Any]) -> None:
         history.complete = has_all or figures["avg"] == figures["avg"]
 
 
-def _error_text(trial: Trial, staged: str) -> str:
-    try:
-        try:
-            return Path(staged).read_text(errors="replace")
-        except FileNotFoundError:  # It failed before a restore, so only storage has the file.
-            return str(trial.get_error() or "")
-    except (OSError, AttributeError, UnicodeError) as error:
-        return f"the error file could not be read: {error}"
+def _error_text(trial: Trial) -> str:
+    # Ray raises all kinds of error for a path that it cannot name, and none is worth the table.
+    with suppress(Exception):
+        return Path(trial.error_file or "").read_text(errors="replace")
+    # A failure from before a restore is only in storage.
+    with suppress(Exception):
+        return str(trial.get_error() or "")
+    return ""
 
 
 def _last_line(traceback: str) -> str:
     """The last line of the latest failure, after the exception's first if it has several."""
     text = _COLOUR.sub("", traceback.rpartition("Failure # ")[2][-_ERROR_TAIL:]).strip()
-    last = text.rpartition("\n")[2].strip() or "the error file is empty or missing"
+    last = text.rpartition("\n")[2].strip()
     first = [match["first"].strip() for match in _EXCEPTION.finditer(text)][-1:]
     return " ... ".join(dict.fromkeys([*first, last]))
