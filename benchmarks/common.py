@@ -1,9 +1,11 @@
 """Inputs and timing that the benchmarks share."""
 
+import io
 import pickle
 import random
 import statistics
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from rich import box
@@ -67,6 +69,11 @@ def interleaved(contenders, rounds=3):
         for name, measure in contenders.items():
             figures[name].append(measure())
     return {name: statistics.median(values) for name, values in figures.items()}
+
+
+def muted():
+    """Keeps Tune's own output out of the figures."""
+    return redirect_stdout(io.StringIO())
 
 
 def print_table(title, headers, rows):

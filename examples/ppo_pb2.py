@@ -16,15 +16,17 @@ def main(config, steps=60_000, storage_path=None):
         hyperparam_bounds={"lr": [1e-4, 1e-2]},
         synch=True,
     )
-    return tune.run(
+    return tune.Tuner(
         "PPO",
-        config=config.training(lr=tune.grid_search([1e-4, 3e-3])),
-        scheduler=scheduler,
-        stop={"timesteps_total": steps},
-        storage_path=storage_path,
-        progress_reporter=MetricReporter(),
-        callbacks=default_callbacks(),
-    )
+        param_space=config.training(lr=tune.grid_search([1e-4, 3e-3])),
+        tune_config=tune.TuneConfig(scheduler=scheduler),
+        run_config=tune.RunConfig(
+            progress_reporter=MetricReporter(),
+            callbacks=default_callbacks(),
+            stop={"timesteps_total": steps},
+            storage_path=storage_path,
+        ),
+    ).fit()
 
 
 if __name__ == "__main__":

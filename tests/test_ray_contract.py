@@ -77,12 +77,12 @@ def test_a_running_experiment_has_every_part_that_we_reach_for(ray_cluster, tmp_
             seen["score"] = hooks.checkpoint_score_attribute(trial)
             seen["metrics"] = hooks.latest_checkpoint_metrics(trial)
 
-    checkpoints = CheckpointConfig(checkpoint_frequency=2, checkpoint_score_attribute="m")
+    checkpoints = CheckpointConfig(checkpoint_frequency=1, checkpoint_score_attribute="m")
     options = {"progress_reporter": MetricReporter(), "checkpoint_config": checkpoints}
     fit(Counter, tmp_path, None, {"scheduler": scheduler}, callbacks=[Probe()], **options)
     assert seen["controller"].experiment_path == str(tmp_path / "experiment")
     assert seen["controller"].interceptor is not None
-    assert (seen["milestone"], seen["score"], seen["metrics"]["t"]) == (3, "m", 2)
+    assert (seen["milestone"], seen["score"], seen["metrics"]["t"]) == (3, "m", 3)
     assert "does not fit" not in caplog.text
 
 

@@ -10,7 +10,7 @@ from ray.rllib.algorithms.callbacks import DefaultCallbacks
 from ray.tune.schedulers import PopulationBasedTraining
 
 from tests.events import histograms, series
-from tests.tuning import HAS_NEW_STACK, RAY_VERSION, fit, stored_rows, tiny_ppo
+from tests.tuning import HAS_NEW_STACK, RAY_VERSION, RunConfig, fit, stored_rows, tiny_ppo
 from tune_metric_reporter import DedupTBLogger, MetricReporter, resolve_metric
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
@@ -63,16 +63,17 @@ def test_ppo_shows_its_reward_and_no_noise_and_charts_each_metric_once(new_stack
 
 
 @pytest.mark.parametrize("example", ["ppo_pbt.py", "ppo_pb2.py"])
-def test_the_examples_exploit_and_stop_on_time(example, tmp_path):
+def test_the_examples_exploit_and_stop_on_time(example, tmp_path, monkeypatch):
     if example == "ppo_pb2.py" and not HAS_NEW_STACK:
         pytest.importorskip("GPy")
+    monkeypatch.setattr(tune, "RunConfig", RunConfig, raising=False)  # Older Rays: in `ray.train`.
     main = runpy.run_path(str(EXAMPLES / example))["main"]
-    trials = main(tiny_ppo(), steps=768, storage_path=str(tmp_path)).trials
-    assert [trial.last_result["timesteps_total"] for trial in trials] == [768, 768]
-    assert [trial.last_result["training_iteration"] for trial in trials] == [6, 6]
-    rates = [{rate for _, rate in series(trial.path)["config/lr"]} for trial in trials]
+    grid = main(tiny_ppo(), steps=768, storage_path=str(tmp_path))
+    assert [result.metrics["timesteps_total"] for result in grid] == [768, 768]
+    assert [result.metrics["training_iteration"] for result in grid] == [6, 6]
+    rates = [{rate for _, rate in series(result.path)["config/lr"]} for result in grid]
     assert max(map(len, rates)) > 1
-    assert any("perturbed" in trial.experiment_tag for trial in trials)
+    assert any("perturbed" in result.metrics["experiment_tag"] for result in grid)
 
 
 @pytest.mark.skipif(RAY_VERSION < (2, 23), reason="episode_metrics needs Ray 2.23")

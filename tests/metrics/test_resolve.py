@@ -125,7 +125,9 @@ def test_many_candidates_make_a_short_error():
     assert len(str(caught.value)) < 400
 
 
-@pytest.mark.parametrize("name", ["episode_retrun_mean", "episode_rewrd_mean", "return_mean"])
+@pytest.mark.parametrize(
+    "name", ["episode_retrun_mean", "episode_rewrd_mean", "return_mean", "rewrd"]
+)
 def test_a_near_miss_only_suggests(name):
     with pytest.raises(MetricError) as caught:
         resolve_metric(name, evaluated_result(NEW_STACK))

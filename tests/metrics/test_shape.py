@@ -74,3 +74,11 @@ def test_only_the_recorded_custom_metrics_count_as_the_users(stream):
     own = {path for path in paths if kind_of(path) is Kind.USER}
     assert all("/my" in path for path in own)
     assert bool(own) == ("custom" in stream)
+
+
+def test_keys_that_are_equal_but_spelt_differently_are_told_apart():
+    assert [list(flatten({"p": {key: 0}})) for key in (1, 1.0, True)] == [
+        ["p/1"],
+        ["p/1.0"],
+        ["p/True"],
+    ]

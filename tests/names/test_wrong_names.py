@@ -40,7 +40,7 @@ def test_an_ambiguous_metric_names_its_candidates(results, tmp_path):
 
 
 def test_a_misspelt_sole_stop_key_is_an_error(tmp_path):
-    with pytest.raises(MetricNotFoundError, match='stop={"timestep_total"'):
+    with pytest.raises(MetricNotFoundError, match=r'stop=\{"timestep_total"'):
         run_scripted(tmp_path, [{}], stop={"timestep_total": 100})
 
 

@@ -59,7 +59,8 @@ class CorridorWalker(tune.Trainable):
 
     def _play(self) -> list[tuple[int, bool]]:
         """One episode, as (cell, whether it went right) for each step."""
-        cell, moves = 0, []
+        cell = 0
+        moves: list[tuple[int, bool]] = []
         while cell < CORRIDOR_LENGTH and len(moves) < MAX_EPISODE_STEPS:
             goes_right = self._random.random() < self._chance_of_right(cell)
             moves.append((cell, goes_right))

@@ -12,7 +12,7 @@ MAX_BACKLOG_BYTES = 64 * 2**20
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 # Oldest first. A file reopens itself when it is next written.
-_descriptors: dict[Path, int] = {}
+_descriptors: dict[str, int] = {}
 _backlogged: "WeakSet[AppendOnlyFile]" = WeakSet()
 
 
@@ -21,6 +21,7 @@ class AppendOnlyFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._name = str(path)
         self._backlog = bytearray()
 
     @property
@@ -43,18 +44,18 @@ class AppendOnlyFile:
 
     def close(self) -> None:
         """Gives up the descriptor. Call it too after replacing the file by a rename."""
-        _close(self.path)
+        _close(self._name)
 
     def __del__(self) -> None:
         self.close()
 
     def _write(self, data: bytes | bytearray) -> None:
-        descriptor = _descriptors.get(self.path)
+        descriptor = _descriptors.get(self._name)
         if descriptor is None:
             if len(_descriptors) >= MAX_OPEN_FILES:
                 _close(next(iter(_descriptors)))
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = _descriptors[self.path] = os.open(self.path, _FLAGS, 0o666)
+            descriptor = _descriptors[self._name] = os.open(self.path, _FLAGS, 0o666)
         written = 0
         try:
             while written < len(data):
@@ -66,7 +67,7 @@ class AppendOnlyFile:
             raise
 
 
-def _close(path: Path) -> None:
-    if (descriptor := _descriptors.pop(path, None)) is not None:
+def _close(name: str) -> None:
+    if (descriptor := _descriptors.pop(name, None)) is not None:
         with suppress(OSError):
             os.close(descriptor)

@@ -9,7 +9,7 @@ header then gets unnamed spare columns, which later keys take over in place:
 Closing the log drops the spare columns.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from .json_lines import scan_logged
 from .names import PROGRESS_CSV
 from .plain import plain
 from .replace import replacing
+from .spelling import Speller, spell_float_list
 from .text_log import TextLog, TrialFolder
 
 MAX_COLUMNS = MAX_VALUES
@@ -44,11 +45,7 @@ class CsvLog(TextLog[Row]):
 
     def write(self, result: Mapping[Any, Any]) -> None:
         shape, values, _ = scan_logged(result, self._notices)
-        spellers = shape.derived(_spellers, _spellers)
-        cells = [
-            spell(value) if spell else in_quotes(as_cell(plain(value, path, self._notices)))
-            for spell, path, value in zip(spellers, shape.paths, values, strict=True)
-        ]
+        cells = shape.derived(_speller, _speller).spell(values, self._spell)
         if cells:
             self._add((shape.paths, cells))
 
@@ -56,6 +53,13 @@ class CsvLog(TextLog[Row]):
         super().close()
         if self._spare_columns:
             self._rewrite(self._names)
+
+    def _spell(self, value: Any, path: str) -> str:
+        if floats := spell_float_list(value, as_json=False):
+            return in_quotes(floats)
+        return in_quotes(
+            as_cell(value if type(value) is str else plain(value, path, self._notices))
+        )
 
     def _rows_in(self, path: Path) -> Iterator[Row]:
         rows = _whole_rows(path)
@@ -152,25 +156,8 @@ class CsvLog(TextLog[Row]):
         self._layout = ((), [])
 
 
-def _spellers(shape: Shape) -> list[Callable[[Any], str] | None]:
-    """Shortcuts for the types that most values have."""
-    known = {kind: _speller(kind) for kind in set(shape.types)}
-    return [known[kind] for kind in shape.types]
-
-
-def _speller(kind: type) -> Callable[[Any], str] | None:
-    if issubclass(kind, float):
-        return float.__repr__
-    if kind is str:
-        return lambda text: in_quotes(as_cell(text))
-    return _integer if kind is int or kind is bool else None
-
-
-def _integer(number: int) -> str:
-    try:
-        return repr(number)
-    except ValueError:
-        return hex(number)
+def _speller(shape: Shape) -> Speller:
+    return Speller(shape, as_json=False)
 
 
 def _whole_rows(path: Path) -> Iterator[list[str]]:

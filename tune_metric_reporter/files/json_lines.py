@@ -3,28 +3,28 @@
 import io
 import json
 import pickle
+import re
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 from ..metrics import catalog
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
-from ..metrics.shape import Scan, Shape, picker, scan_tree
-from .plain import key_text, plain, plain_tree, without_addresses
+from ..metrics.shape import Scan, Shape, scan_tree
+from .plain import distinct_keys, plain, plain_tree, without_addresses
+from .spelling import Speller, spell_float_list
 
 _CODE = (type, FunctionType)
-_CONFIG_SLOT = uuid.uuid4().hex
-_QUOTED_SLOT = json.dumps(_CONFIG_SLOT).encode()
+_VALUE_SLOT, _CONFIG_SLOT = uuid.uuid4().hex, uuid.uuid4().hex
+
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 def scan_logged(result: Mapping[Any, Any], notices: Notices) -> Scan:
     """Takes apart all of a result but its config. Unlike `scan`, it keeps the aliases."""
-    logged = dict(result)
-    logged.pop(catalog.CONFIG, None)
-    scanned = scan_tree(logged, origin=result)
+    scanned = scan_tree(result, without=[catalog.CONFIG])
     if scanned.problem:
         notices.once(scanned.problem, scanned.problem)
     return scanned
@@ -44,57 +44,56 @@ class LineEncoder:
 
     def __init__(self, notices: Notices) -> None:
         self._notices = notices
-        self._encoder = json.JSONEncoder(
-            check_circular=False, default=lambda value: plain(value, type(value).__name__, notices)
-        )
         self._fingerprint: bytes | None = None
-        self._config = b""
+        self._config = ""
 
     def encode(self, result: Mapping[Any, Any]) -> bytes:
-        line = self._encode_without_config(result).encode() + b"\n"
-        if catalog.CONFIG not in result:
-            return line
-        return line.replace(_QUOTED_SLOT, self._encode_config(result[catalog.CONFIG]), 1)
+        shape, values, _ = scan_logged(result, self._notices)
+        config_at = list(result).index(catalog.CONFIG) if catalog.CONFIG in result else None
+        template = shape.derived((_Template, config_at), lambda shape: _Template(shape, result))
+        texts = template.speller.spell(values, self._spell)
+        config = "" if config_at is None else self._encode_config(result[catalog.CONFIG])
+        return template.fill(texts, config).encode()
 
-    def _encode_without_config(self, result: Mapping[Any, Any]) -> str:
-        slot = {catalog.CONFIG: _CONFIG_SLOT} if catalog.CONFIG in result else {}
-        shape, values, problem = scan_logged(result, self._notices)
-        if not problem and shape.derived(_Risks, _Risks).are_absent(values):
-            # The encoder refuses keys such as numpy's integers.
-            with suppress(TypeError, ValueError):
-                return self._encoder.encode({**result, **slot})
-        bounded, _ = within_limits(result)
-        return self._encoder.encode(plain_tree({**bounded, **slot}, self._notices))
+    def _spell(self, value: Any, path: str) -> str:
+        if type(value) is str:
+            return _encode(value)
+        return spell_float_list(value, as_json=True) or _encode(plain(value, path, self._notices))
 
-    def _encode_config(self, config: Any) -> bytes:
+    def _encode_config(self, config: Any) -> str:
         fingerprint = _fingerprint(config, self._notices)
         if fingerprint is None or fingerprint != self._fingerprint:
-            self._config = self._encoder.encode(plain_config(config, self._notices)).encode()
+            self._config = _encode(plain_config(config, self._notices))
             self._fingerprint = fingerprint
         return self._config
 
 
-class _Risks:
-    """What the standard encoder gets wrong: keys that it spells alike, and endless nesting."""
+class _Template:
+    """The line for one shape of result, cut where its values and its config go."""
 
-    def __init__(self, shape: Shape) -> None:
-        odd = {keys for keys in shape.chains if set(map(type, keys)) != {str}}
-        self._keys_clash = bool(odd) and _keys_clash(shape.chains)
-        self._pick_lists = picker(
-            [at for at, kind in enumerate(shape.types) if issubclass(kind, list | tuple)]
-        )
+    def __init__(self, shape: Shape, result: Mapping[Any, Any]) -> None:
+        self.speller = Speller(shape, as_json=True)
+        skeleton = _skeleton(within_limits(result, without=[catalog.CONFIG])[0])
+        if catalog.CONFIG in result:
+            entries = list(skeleton.items())
+            entries.insert(list(result).index(catalog.CONFIG), (catalog.CONFIG, _CONFIG_SLOT))
+            skeleton = dict(entries)
+        line = _encode(skeleton) + "\n"
+        before, slot, _ = line.partition(_encode(_CONFIG_SLOT))
+        self._config_at = before.count(_VALUE_SLOT) if slot else None
+        self._pieces = re.split(f'"(?:{_VALUE_SLOT}|{_CONFIG_SLOT})"', line)
 
-    def are_absent(self, values: Any) -> bool:
-        return not self._keys_clash and not any(
-            issubclass(kind, list | tuple | dict)
-            for items in self._pick_lists(values)
-            for kind in set(map(type, items))
-        )
+    def fill(self, texts: Sequence[str], config: str) -> str:
+        if (at := self._config_at) is not None:
+            texts = [*texts[:at], config, *texts[at:]]
+        line = [""] * (2 * len(texts) + 1)
+        line[::2], line[1::2] = self._pieces, texts
+        return "".join(line)
 
 
-def _keys_clash(chains: list[tuple[Any, ...]]) -> bool:
-    branches = {keys[:depth] for keys in chains for depth in range(1, len(keys) + 1)}
-    return len({(keys[:-1], key_text(keys[-1])) for keys in branches}) < len(branches)
+def _skeleton(tree: dict[Any, Any]) -> dict[str, Any]:
+    branches = (_skeleton(v) if type(v) is dict else _VALUE_SLOT for v in tree.values())
+    return dict(zip(distinct_keys(tree), branches, strict=True))
 
 
 class _Fingerprinter(pickle.Pickler):

@@ -1,6 +1,6 @@
 """Tells an iteration that did not measure a metric from one that did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
 from numbers import Real
@@ -37,6 +37,18 @@ class _Keys:
         self.pick = picker(positions)
         self.paths = self.pick(shape.paths)
 
+    def repeats(
+        self,
+        values: Sequence[Any],
+        old_keys: "_Keys",
+        old_values: Sequence[Any],
+        equal: Callable[[Any, Any], Any],
+    ) -> list[int]:
+        old: Iterable[Any] = old_keys.pick(old_values)
+        if old_keys.paths != self.paths:
+            old = map(dict(zip(old_keys.paths, old, strict=True)).get, self.paths)
+        return list(compress(self.positions, map(equal, old, self.pick(values))))
+
 
 class _EvaluationKeys:
     def __init__(self, shape: Shape) -> None:
@@ -54,27 +66,22 @@ class EvaluationRepeats:
     """Spots the evaluation values that RLlib repeats between evaluations. One for each trial."""
 
     def __init__(self) -> None:
-        self._previous: list[tuple[Sequence[str], Sequence[Any]]] = []
+        self._previous: tuple[_EvaluationKeys, Sequence[Any]] | None = None
 
     def positions(self, result: Mapping[Any, Any], scanned: Scan) -> Sequence[int]:
         """Where in `scanned.values` the repeats are. Give it each result of the trial, in order."""
         keys = scanned.shape.derived(_EvaluationKeys, _EvaluationKeys)
         if keys.is_empty:
             return ()
-        groups = (keys.numbers, keys.others)
-        before, now = self._previous, [(g.paths, g.pick(scanned.values)) for g in groups]
-        self._previous = now
+        numbers, others = keys.numbers, keys.others
+        earlier, self._previous = self._previous, (keys, scanned.values)
         is_due = _evaluation_is_due(result)
-        if is_due or not before:
+        if is_due or earlier is None:
             return ()
         # Value by value, because throughput arrives one iteration after its evaluation.
-        repeats: list[int] = []
-        for group, equal, (paths, new), (old_paths, old) in zip(
-            groups, (eq, same_value), now, before, strict=True
-        ):
-            if paths is not old_paths:
-                old = list(map(dict(zip(old_paths, old, strict=True)).get, paths))
-            repeats += compress(group.positions, map(equal, old, new))
+        old_keys, old = earlier
+        repeats = numbers.repeats(scanned.values, old_keys.numbers, old, eq)
+        repeats += others.repeats(scanned.values, old_keys.others, old, same_value)
         # An Algorithm run inside a function leaves no interval in the result's config.
         if is_due is None:
             timed = {at for at in keys.timings if scanned.values[at] == scanned.values[at]}

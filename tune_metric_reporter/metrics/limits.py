@@ -1,6 +1,6 @@
 """Makes any result safe to walk: finite, shallow enough, and built of plain dicts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from .notices import quoted
@@ -10,10 +10,12 @@ MAX_DEPTH = 50
 MAX_VALUES = 200_000
 
 
-def within_limits(result: Mapping[Any, Any]) -> tuple[dict[Any, Any], str | None]:
+def within_limits(
+    result: Mapping[Any, Any], without: Collection[Any] = ()
+) -> tuple[dict[Any, Any], str | None]:
     """Copies a result's nested dicts, opening `Stats` objects and leaving out what is past a limit.
 
-    Also returns a sentence on the first thing left out, if any was.
+    `without` names top-level keys to skip. Also returns a sentence on the first thing left out, if any was.
     """
     room = MAX_VALUES
     problems: list[str] = []
@@ -26,7 +28,8 @@ def within_limits(result: Mapping[Any, Any]) -> tuple[dict[Any, Any], str | None
     copy: dict[Any, Any] = {}
     # Breadth first, so that what is cut is the deepest part and never Tune's own counters.
     queue: list[tuple[Mapping[Any, Any], dict[Any, Any], tuple[Any, ...], tuple[int, ...]]]
-    queue = [(result, copy, (), (id(result),))]
+    top = {key: value for key, value in result.items() if key not in without}
+    queue = [(top, copy, (), (id(result),))]
     for source, target, keys, ancestors in queue:
         items: Any = source.items()
         if len(source) > room:

@@ -54,7 +54,7 @@ def matches(name: str, paths: Collection[str]) -> list[str]:
 
 
 def renamed(name: str, paths: Collection[str]) -> str | None:
-    """The most trustworthy key that the catalog gives for `name`, even if `name` is itself there."""
+    """The catalog's most trustworthy key for `name`, even if `name` is itself there."""
     return next((key for key in spellings(name) if key in paths), None)
 
 

@@ -1,7 +1,7 @@
 """Flattens results. A trial's results keep their shape, so all that follows from the keys and
 types is worked out once a shape, and each result only hands over its values."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import count
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -57,29 +57,36 @@ class Scan(NamedTuple):
     problem: str | None = None
 
 
+def _added_keys(result: Mapping[Any, Any]) -> list[Any]:
+    aliases = result.get(catalog.ALIASES)
+    return [catalog.ALIASES, *aliases] if isinstance(aliases, dict) else []
+
+
+def _without(tree: Mapping[Any, Any], keys: Collection[Any]) -> dict[Any, Any]:
+    rest = dict(tree)
+    for key in keys:
+        rest.pop(key, None)
+    return rest
+
+
 def as_reported(result: Mapping[Any, Any]) -> dict[Any, Any]:
     """A shallow copy of a result without the names that the resolver added."""
-    reported = dict(result)
-    if isinstance(reported.get(catalog.ALIASES), dict):
-        for name in reported.pop(catalog.ALIASES):
-            reported.pop(name, None)
-    return reported
+    return _without(result, _added_keys(result))
 
 
 def scan(result: Mapping[Any, Any]) -> Scan:
     """Takes apart what a trial measured: its result without `config` and without aliases."""
-    metrics = as_reported(result)
-    metrics.pop(catalog.CONFIG, None)
-    return scan_tree(metrics, origin=result)
+    added = _added_keys(result) if catalog.ALIASES in result else ()
+    return scan_tree(result, (catalog.CONFIG, *added))
 
 
-def scan_tree(tree: dict[Any, Any], origin: Mapping[Any, Any] | None = None) -> Scan:
-    """Takes apart any nested dict. `origin` is the dict that it is a trimmed copy of."""
-    scanned = _walk(tree)
+def scan_tree(tree: Mapping[Any, Any], without: Collection[Any] = ()) -> Scan:
+    """Takes apart any nested dict, but for some of its top-level keys."""
+    scanned = _walk(_without(tree, without))
     if scanned is not None and scanned.shape.is_plain:
         return scanned
-    plain, problem = within_limits(tree if origin is None else origin)
-    scanned = _walk({key: value for key, value in plain.items() if key in tree})
+    plain, problem = within_limits(tree, without)
+    scanned = _walk(plain)
     assert scanned is not None
     return scanned._replace(problem=problem)
 
@@ -92,7 +99,7 @@ def flatten(result: Mapping[Any, Any]) -> dict[str, Any]:
 
 def flatten_tree(tree: Mapping[Any, Any]) -> dict[str, Any]:
     """Everything in a nested dict, such as a config, by slash path."""
-    shape, values, _ = scan_tree(dict(tree))
+    shape, values, _ = scan_tree(tree)
     return dict(zip(shape.paths, values, strict=True))
 
 
@@ -101,13 +108,16 @@ class _ShapeCache:
     only a sample of it is hashed."""
 
     def __init__(self) -> None:
-        self._by_sample: dict[tuple[Any, ...], list[tuple[list[Any], Shape]]] = {}
+        self._by_sample: dict[tuple[Any, ...], list[tuple[list[Any], dict[int, type], Shape]]] = {}
         self._weight = 0
 
     def shape_of(self, signature: list[Any], nodes: list[Any]) -> Shape:
-        sample = (len(signature), *signature[5::16])
-        for known, shape in self._by_sample.get(sample, ()):
-            if known == signature:
+        sample = tuple(signature[::-16])
+        for known, odd_keys, shape in self._by_sample.get(sample, ()):
+            # The keys 1, 1.0 and True are equal, but are spelt differently.
+            if known == signature and not (
+                odd_keys and any(type(signature[at]) is not kind for at, kind in odd_keys.items())
+            ):
                 return shape
         shape = Shape(nodes)
         if self._weight > _CACHE_BUDGET:
@@ -115,7 +125,8 @@ class _ShapeCache:
             self._weight = 0
         self._weight += min(len(nodes), _CACHE_BUDGET // 8) + _SHAPE_OVERHEAD
         alike = self._by_sample.get(sample, [])
-        self._by_sample[sample] = [(signature, shape), *alike[: _ALIKE_SHAPES - 1]]
+        odd_keys = {at: type(x) for at, x in enumerate(signature) if not isinstance(x, str | type)}
+        self._by_sample[sample] = [(signature, odd_keys, shape), *alike[: _ALIKE_SHAPES - 1]]
         return shape
 
 

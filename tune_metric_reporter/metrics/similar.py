@@ -17,6 +17,10 @@ _SLIP_SIMILARITY = 0.75
 
 def nearest(name: str, paths: Collection[str]) -> list[str]:
     """The few keys most like `name`, best first."""
+    for header in catalog.HEADERS:
+        keys = [key for key in spellings(header) if key in paths]
+        if keys and _is_slip(_words(name), _words(header)):
+            return keys[:1]
     if slip := misspelt_key(name, paths):
         return [slip]
     ending = name.rpartition("/")[2].lower()

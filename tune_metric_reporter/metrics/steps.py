@@ -1,6 +1,5 @@
 """The x axis of a trial's curves."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ from .errors import MetricError
 from .notices import Notices
 from .resolve import renamed, resolve_among
 from .shape import Scan, Shape
-from .values import as_float, as_number
+from .values import as_number
 
 # Leaves room to go on counting within TensorBoard's signed 64-bit step.
 _LARGEST_STEP = 2**62
@@ -22,9 +21,8 @@ def _env_steps_position(shape: Shape) -> int | None:
 
 def _whole(value: Any, default: int) -> int:
     number = as_number(value)
-    if number is None or not math.isfinite(as_float(number)):
-        return default
-    return min(int(number), _LARGEST_STEP)
+    # NaN, infinity and what TensorBoard cannot store are no counts.
+    return int(number) if number is not None and 0 <= number < _LARGEST_STEP else default
 
 
 class StepAxis:

@@ -88,7 +88,7 @@ class Watch:
         scanned: Scan,
         restored_with: Mapping[str, Any],
     ) -> dict[str, Reading]:
-        """Reads every name in a trial's next result. `restored_with` is its checkpoint's metrics."""
+        """Reads each name in a trial's next result. `restored_with`: its checkpoint's metrics."""
         self._has_read = True
         shape, values, _ = scanned
         readings = {}

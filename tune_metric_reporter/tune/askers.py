@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from ray.tune.experiment import Trial
-from ray.tune.result import DEFAULT_METRIC
 from ray.tune.stopper import ExperimentPlateauStopper, NoopStopper
 
 from ..metrics import catalog
@@ -56,7 +55,7 @@ class Askers:
 
     def _ask(self, name: Any, asker: str, is_vital: bool) -> list[str]:
         # Ray fills these in itself, and they are no measurements.
-        if not isinstance(name, str) or name.split("/")[0] in ("", DEFAULT_METRIC, catalog.CONFIG):
+        if not isinstance(name, str) or name.split("/")[0] in ("", catalog.UNNAMED, catalog.CONFIG):
             return []
         self._watch.request(name, asker.format(quoted(name)), is_vital)
         return [name]

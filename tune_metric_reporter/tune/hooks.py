@@ -170,7 +170,7 @@ class Controller:
         self, interceptor: Interceptor, scheduler: Any, search_algorithm: Any, callbacks: list[Any]
     ) -> None:
         """Puts stand-ins in place of three parts that Tune leaves out of its pickled state."""
-        _wrap_controller(type(self._runner))
+        _wrap_controller(self._runner.__class__)
         self._runner._callbacks._metric_interceptor = interceptor
         self._runner._callbacks._callbacks = callbacks
         self._runner._scheduler_alg = scheduler

@@ -86,10 +86,11 @@ class Resolution(Callback):
             position = shape.position_of.get(key or name)
             value = None if position is None else measured(key or name, values[position])
             if value is None and name == score:
-                chain = shape.chains[position] if position is not None and key == name else (name,)
-                metrics = _replaced(metrics, chain, history.last_values.get(name, math.nan))
-            elif value is not None and name not in shape.position_of:
-                metrics[name] = value
+                value = history.last_values.get(name, math.nan)
+                if name in shape.position_of:
+                    metrics = _replaced(metrics, shape.chains[shape.position_of[name]], value)
+            if value is not None and name not in shape.position_of:
+                _add_aliases(metrics, {name: Reading(None if key == name else key, value)})
         return metrics
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
@@ -143,7 +144,7 @@ class Resolution(Callback):
             self._controller.set_stopper(self._controller.stopper)
 
     def _carry_into_last_result(self, trial: Trial, gaps: Mapping[str, Reading]) -> None:
-        """`Result.metrics` then has each name. The loggers have had their turn, and never see it."""
+        """Gives `Result.metrics` each name. The loggers have had their turn, and never see it."""
         last_values = self._last_values(trial.trial_id)
         carried = {
             name: Reading(reading.key, last_values[name])

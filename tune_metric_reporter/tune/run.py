@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..metrics import catalog
 from ..metrics.notices import quoted
 from . import hooks
 from .resolution import Resolution
@@ -15,8 +16,14 @@ class Run(Resolution):
     def __init__(self, controller: hooks.Controller) -> None:
         scheduler = hooks.SchedulerSettings.of(controller.scheduler)
         super().__init__(controller, scheduler)
-        self.metric: str | None = controller.metric or controller.scheduler.metric
-        self.mode: str | None = controller.mode or scheduler.mode
+        searcher = getattr(controller.search_algorithm, "searcher", None)
+        goals = [
+            (controller.metric, controller.mode or scheduler.mode),
+            (controller.scheduler.metric, scheduler.mode or controller.mode),
+            (getattr(searcher, "metric", None), getattr(searcher, "mode", None)),
+        ]
+        named = (goal for goal in goals if isinstance(goal[0], str) and goal[0] != catalog.UNNAMED)
+        self.metric, self.mode = next(named, (None, controller.mode or scheduler.mode))
         self.stop = controller.stop
         self.time_limit: tuple[str, float] | None = None
         if scheduler.time_attr and scheduler.max_t is not None:

@@ -1,7 +1,7 @@
 """Ray's TensorBoard logger, replaced."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from ray.tune.logger import TBXLoggerCallback
 from ..files.names import EVENTS_PREFIX
 from ..files.tensorboard import Charting, EventLog
 from ..metrics.shape import flatten_tree
+from . import hooks
 from .run import join_run
 from .trial_logger import TrialLogger, stored_folder
 
@@ -61,8 +62,8 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
 
     def _open(self, trial: Trial) -> _TrialEvents:
         log = _TrialEvents(Path(trial.local_path or ""), self._charting, stored_folder(trial))
-        if isinstance(last_result := getattr(trial, "last_result", None), Mapping):
-            log.continue_after(last_result)
+        if hasattr(trial, "run_metadata"):
+            log.continue_after(hooks.stored_result(trial))
         return log
 
     def _start(self, log: _TrialEvents, trial: Trial) -> None:

@@ -132,7 +132,7 @@ class TrialLogger(LoggerCallback, Generic[Log]):
 
     def _warn(self, trial: Trial, error: Exception) -> None:
         self._notices.once(
-            OSError if isinstance(error, OSError) else type(error),
+            "OSError" if isinstance(error, OSError) else type(error).__name__,
             f"{type(self).__name__} could not log trial {quoted(trial)}: "
             f"{type(error).__name__}: {error}. Training goes on, and logging resumes when it can.",
         )

@@ -1,6 +1,5 @@
 """Reads a list, tuple, array or tensor as an array of numbers or as lines of text."""
 
-import struct
 from collections import deque
 from typing import Any
 
@@ -12,6 +11,7 @@ from ...metrics.values import as_float, as_number, unwrap
 MAX_AXES = 6
 MAX_LIST_ITEMS = 10_000_000
 
+_FLOAT64 = np.dtype(np.float64)
 _SEQUENCES = (list, tuple, deque, set, frozenset, range)
 
 
@@ -20,13 +20,13 @@ class UnchartableError(ValueError):
 
 
 def read_array(value: Any) -> NDArray[Any] | str:
-    # The usual cases, a flat list of numbers or of strings, at a fraction of numpy's cost.
+    # The usual cases, a flat list of numbers or of strings, skip the checks below.
     if type(value) is list:
         try:
             if value and type(value[0]) is str:
                 return "\n".join(value)
-            return np.frombuffer(struct.Struct(f"{len(value)}d").pack(*value))
-        except (struct.error, OverflowError, TypeError):
+            return np.fromiter(value, _FLOAT64, len(value))
+        except (ValueError, OverflowError, TypeError, RuntimeError):
             pass
     array = _as_array(value, axes_left=MAX_AXES, room=MAX_LIST_ITEMS)
     if array.dtype.kind in "biuf" or not array.size:

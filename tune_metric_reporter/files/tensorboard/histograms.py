@@ -4,6 +4,7 @@ import math
 import struct
 import sys
 from operator import sub
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,14 @@ from . import wire
 # As many as TensorBoard draws.
 MAX_BUCKETS = 30
 
+# Fewer for few values.
+_BUCKETS = {count: math.isqrt(count) + 1 for count in range(1, (MAX_BUCKETS - 1) ** 2)}
+_FLOAT64 = np.dtype("<f8")
+_add_up = np.add.reduce
 # Up to this size, sums of squares cannot overflow.
 _MODERATE = 1e140
-# The right edges of n buckets, as fractions of the range.
-_EDGES = {n: np.arange(1, n + 1) / n for n in range(1, MAX_BUCKETS + 1)}
+# How far below the maximum the right edges of n buckets lie, as fractions of the range.
+_EDGES = {n: np.arange(1 - n, 1) / n for n in range(1, MAX_BUCKETS + 1)}
 # HistogramProto's min, max, num, sum and sum_squares, each after its key.
 _FIGURES = struct.Struct("<BdBdBdBdBd")
 # Its bucket_limit and bucket: the key and length of each, and the packing of the counts.
@@ -26,25 +31,28 @@ _LISTS = {
 }
 
 
-def encode_histogram(numbers: NDArray[np.float64]) -> bytes | None:
-    """A HistogramProto of the finite numbers, or None if there are none."""
-    ordered = numbers.flatten()
+def encode_histogram(numbers: NDArray[Any]) -> bytes:
+    """A HistogramProto of the finite numbers. Empty if there are none."""
+    ordered = (numbers if numbers.ndim == 1 else numbers.ravel()).astype(_FLOAT64)
     ordered.sort()
-    if ordered.item(0) > -_MODERATE and ordered.item(-1) < _MODERATE:
-        return _encode_sorted(ordered)
+    low, high = ordered.item(0), ordered.item(-1)
+    if low > -_MODERATE and high < _MODERATE:
+        return _encode_sorted(ordered, low, high, high - low)
     finite = ordered[np.isfinite(ordered)]
+    if not finite.size:
+        return b""
+    low, high = finite.item(0), finite.item(-1)
     with np.errstate(over="ignore", invalid="ignore"):
-        return _encode_sorted(finite) if finite.size else None
+        return _encode_sorted(finite, low, high, min(high - low, sys.float_info.max))
 
 
-def _encode_sorted(ordered: NDArray[np.float64]) -> bytes:
-    low, high, count = ordered.item(0), ordered.item(-1), ordered.size
-    buckets = min(count, 2 * math.isqrt(count), MAX_BUCKETS) if low < high else 1
-    edges = _EDGES[buckets] * min(high - low, sys.float_info.max)
-    edges += low
-    edges[-1] = high
+def _encode_sorted(ordered: NDArray[np.float64], low: float, high: float, span: float) -> bytes:
+    count = len(ordered)
+    buckets = _BUCKETS.get(count, MAX_BUCKETS) if span else 1
+    edges = _EDGES[buckets] * span
+    edges += high
     up_to_edge = ordered.searchsorted(edges, "right").tolist()
-    total, squares = np.add.reduce(ordered), ordered.dot(ordered)
+    total, squares = _add_up(ordered), ordered.dot(ordered)
     edges_header, counts_header, pack_counts = _LISTS[buckets]
     return b"".join(
         (

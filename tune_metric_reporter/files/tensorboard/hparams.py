@@ -4,7 +4,6 @@ No experiment summary is written: with one, TensorBoard shows a single trial's c
 """
 
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,13 +12,14 @@ from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import Summary
 
 from ...metrics.values import as_float, as_number
+from ..plain import without_addresses
 from . import wire
 from .media import storable
 
 Parameter = bool | float | str
 
 _MAX_TEXT = 1000
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_FIELDS: dict[type, str] = {bool: "bool_value", float: "number_value"}
 
 
 def as_parameter(value: Any) -> Parameter:
@@ -30,14 +30,14 @@ def as_parameter(value: Any) -> Parameter:
     if number is not None and math.isfinite(as_float(number)):
         return bool(number) if type(value).__name__ in ("bool", "bool_") else float(number)
     name = getattr(value, "__name__", None)
-    return storable(name if isinstance(name, str) else _ADDRESS.sub("", str(value))[:_MAX_TEXT])
+    return storable(name if isinstance(name, str) else without_addresses(str(value))[:_MAX_TEXT])
 
 
 def session_start(parameters: Mapping[str, Parameter], wall_time: float) -> bytes:
     data = HParamsPluginData()
     data.session_start_info.start_time_secs = wall_time
     for name, value in parameters.items():
-        field = {bool: "bool_value", float: "number_value"}.get(type(value), "string_value")
+        field = _FIELDS.get(type(value), "string_value")
         setattr(data.session_start_info.hparams[storable(name)], field, value)
     return _value("session_start_info", data)
 

@@ -3,13 +3,12 @@
 import io
 import math
 import re
-import textwrap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.summary import text as text_summary
+from tensorboardX.proto.tensor_pb2 import TensorProto
 
 from . import wire
 
@@ -17,6 +16,13 @@ FRAMES_PER_SECOND = 20
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _UNTOUCHED_BY_MARKDOWN = re.compile(r"(?!\d+\. )[^\W_](?:[^\W_]|(?<=[^\W_])_|[ .,:;=%/+()'?!-])*")
+
+_ONE_STRING = TensorProto(
+    dtype="DT_STRING", tensor_shape={"dim": [{"size": 1}]}
+).SerializeToString()
+_TEXT_METADATA = Summary.Value(
+    metadata={"plugin_data": {"plugin_name": "text"}}
+).SerializeToString()
 
 Frames = NDArray[Any]
 
@@ -62,12 +68,11 @@ def image_value(tag: str, frames: Frames) -> bytes:
 
 
 def text_value(tag: str, text: str) -> bytes:
-    """TensorBoard reads text as Markdown and HTML, so what they would change goes in a code block."""
+    """TensorBoard reads Markdown and HTML, so text that they would change goes in a code block."""
     if not _UNTOUCHED_BY_MARKDOWN.fullmatch(text):
-        text = textwrap.indent(text, "    ")
-    (value,) = text_summary(tag, storable(text)).value
-    value.tag = tag
-    return wire.message_value(value)
+        text = "    " + "    ".join(text.splitlines(keepends=True))
+    tensor = _ONE_STRING + wire.field(8, text.encode(errors="backslashreplace"))
+    return wire.value(tag, wire.field(8, tensor) + _TEXT_METADATA)
 
 
 def storable(text: str) -> str:

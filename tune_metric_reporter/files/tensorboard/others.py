@@ -20,7 +20,7 @@ Content = float | str | NDArray[Any]
 def _read(value: Any) -> Content:
     if isinstance(value, str):
         return value
-    number = None if type(value) is list else as_number(value)
+    number = as_number(value)
     return read_array(value) if number is None else number
 
 
@@ -41,28 +41,29 @@ class OtherValues:
         encoded = []
         contents: dict[int, Content] = {}
         for other in others:
-            position, _, originals, _ = other
+            position, path, originals, _ = other
             if position in repeats:
                 continue
             value = values[position]
+            is_list = type(value) is list or type(value) is tuple
             try:
-                content = contents[position] = _read(value)
+                content = contents[position] = read_array(value) if is_list else _read(value)
                 for original in originals:
                     if _same(content, contents.get(original)):
-                        self._charting.dropped_mirrors.add(other.path)
+                        self._charting.dropped_mirrors.add(path)
                         break
                 else:
-                    encoded.append(self.encode_one(other, content, type(value) in (list, tuple)))
+                    encoded.append(self.encode_one(other, content, is_list))
             except Exception as error:
                 reason = error if isinstance(error, UnchartableError) else repr(error)
-                message = f"{quoted(other.path)} is not charted in TensorBoard: {reason}."
-                self._charting.notices.once(other.path, message)
+                message = f"{quoted(path)} is not charted in TensorBoard: {reason}."
+                self._charting.notices.once(path, message)
         return b"".join(encoded)
 
     def encode_one(self, other: Other, content: Content, is_list: bool = False) -> bytes:
-        if isinstance(content, str):
-            return self._text(other, content)
         if not isinstance(content, np.ndarray):
+            if isinstance(content, str):
+                return self._text(other, content)
             if not self._charting.is_histogram(other.path):
                 return self._scalar(other, content)
             # RLlib reports a series of one item as that item.
@@ -74,8 +75,9 @@ class OtherValues:
                 return media.image_value(self._tag(other, IMAGE), frames)
             except ImportError:
                 raise UnchartableError("images and video need `pip install pillow`") from None
-        histogram = encode_histogram(content.astype(np.float64, copy=False))
-        return wire.histogram_value(self._tag(other, HISTOGRAM), histogram) if histogram else b""
+        if histogram := encode_histogram(content):
+            return wire.histogram_header(self._tag(other, HISTOGRAM), len(histogram)) + histogram
+        return b""
 
     def _scalar(self, other: Other, number: float) -> bytes:
         if number != number:

@@ -71,7 +71,7 @@ def _mirror_pairs(shape: Shape) -> list[tuple[int, int]]:
 
 def _decide(path: str, kind: type, charting: Charting) -> bytes | None:
     """A scalar's encoding, empty bytes for any other value, or None if the key is not charted."""
-    is_number = issubclass(kind, _NUMBER_TYPES) and kind is not np.timedelta64
+    is_number = kind is not np.timedelta64 and issubclass(kind, _NUMBER_TYPES)
     is_label = path in catalog.BOOKKEEPING and not is_number
     if is_label or kind is type(None) or path in catalog.NOT_CHARTED or not charting.selects(path):
         return None
@@ -118,13 +118,17 @@ class Scalars:
     def encode(self, values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         """Leaves out NaN, mirrors that equal their original, and the positions in `repeats`."""
         floats = np.frombuffer(as_float32(self._pick(values)), "<f4")
-        equal = tuple(map(eq, self._pick_originals(values), self._pick_mirrors(values)))
+        originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
+        equal = None if originals == mirrors else tuple(map(eq, originals, mirrors))
         left_out = (np.isnan(floats).tobytes(), equal, tuple(repeats))
         template = self._templates.get(left_out) or self._template(*left_out)
         return template.fill(floats)
 
-    def _template(self, nan: bytes, equal: tuple[bool, ...], repeats: tuple[int, ...]) -> _Template:
-        mirrors = list(compress(self._mirrors, equal))
+    def _template(
+        self, nan: bytes, equal: tuple[bool, ...] | None, repeats: tuple[int, ...]
+    ) -> _Template:
+        """`equal` is None where every mirror equals its original."""
+        mirrors = self._mirrors if equal is None else list(compress(self._mirrors, equal))
         left_out = {*compress(self._encodings, nan), *mirrors, *repeats}
         is_kept = [position not in left_out for position in self._encodings]
         values = list(compress(self._encodings.values(), is_kept))

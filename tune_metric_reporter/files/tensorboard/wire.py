@@ -41,21 +41,23 @@ def field(number: int, payload: bytes) -> bytes:
     return field_header(number, len(payload)) + payload
 
 
-def _value(tag: str, content: bytes) -> bytes:
+def value(tag: str, content: bytes) -> bytes:
     return field(1, field(1, tag.encode()) + content)
 
 
 def scalar_value(tag: str, number: bytes = bytes(FLOAT_SIZE)) -> bytes:
     """Ends with the number's four bytes, so a caller may overwrite them."""
-    return _value(tag, b"\x15" + number)
+    return value(tag, b"\x15" + number)
 
 
-def histogram_value(tag: str, histogram: bytes) -> bytes:
-    return _value(tag, field(5, histogram))
+@lru_cache(maxsize=1024)
+def histogram_header(tag: str, size: int) -> bytes:
+    """All of a histogram's value that comes before a HistogramProto of this size."""
+    return value(tag, field(5, bytes(size)))[:-size]
 
 
-def message_value(value: Summary.Value) -> bytes:
-    return field(1, value.SerializeToString())
+def message_value(message: Summary.Value) -> bytes:
+    return field(1, message.SerializeToString())
 
 
 def summary_record(wall_time: float, step: int, values: bytes) -> bytes:

@@ -1,0 +1,150 @@
+"""Results a second through a real Tuner that replays RLlib's results, and what resolving costs."""
+
+import os
+import tempfile
+import time
+from functools import partial
+from unittest.mock import patch
+
+from ray import tune
+from ray.tune.logger import CSVLoggerCallback
+from ray.tune.result import AUTO_RESULT_KEYS
+from ray.tune.schedulers import ASHAScheduler
+
+from benchmarks import common
+from tests.streams import load_stream
+from tests.tuning import CheckpointConfig, fit
+from tune_metric_reporter import MetricReporter, MetricResolver, default_callbacks
+from tune_metric_reporter.local_ray import local_ray
+from tune_metric_reporter.tune.resolution import Resolution
+
+STREAMS = ("2.61.0-ppo", "2.61.0-dqn", "2.61.0-ppo-old-stack-custom-metrics")
+TRIALS = 2
+WARM_UP = 40
+MEASURED_SECONDS = 4
+
+OLD_NAMES = ("episode_reward_mean", "timesteps_total")
+REAL_NAMES = ("env_runners/episode_return_mean", "num_env_steps_sampled_lifetime")
+
+
+def replay_of(stream):
+    added_by_tune = (*AUTO_RESULT_KEYS, "config", "done")
+    recorded = [
+        {key: value for key, value in result.items() if key not in added_by_tune}
+        for result in load_stream(stream)
+    ]
+
+    class Replay(tune.Trainable):
+        def step(self):
+            return dict(recorded[self.iteration % len(recorded)])
+
+    return Replay
+
+
+class Meter(tune.Stopper):
+    """Counts results once every trial is under way, and ends the run when time is up."""
+
+    def __init__(self):
+        self.counts, self.results, self.start, self.end = {}, 0, None, None
+
+    def __call__(self, trial_id, result):
+        self.counts[trial_id] = self.counts.get(trial_id, 0) + 1
+        now = (time.perf_counter(), time.thread_time())
+        if self.start:
+            self.results, self.end = self.results + 1, now
+        elif len(self.counts) == TRIALS and min(self.counts.values()) > WARM_UP:
+            self.start = now
+        return False
+
+    def __deepcopy__(self, memo):
+        return self  # Tuner copies its RunConfig.
+
+    def stop_all(self):
+        return bool(self.end) and self.end[0] - self.start[0] > MEASURED_SECONDS
+
+
+def run(stream, make_options, tune_config=None, stock_loggers=True):
+    """Returns the wall-clock and the driver thread's CPU seconds a result."""
+    meter = Meter()
+    switch = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": str(int(not stock_loggers))}
+    with tempfile.TemporaryDirectory() as storage, patch.dict(os.environ, switch), common.muted():
+        grid = fit(
+            replay_of(stream),
+            storage,
+            load_stream(stream)[0]["config"],
+            {"num_samples": TRIALS, **(tune_config or {})},
+            stop=meter,
+            checkpoint_config=CheckpointConfig(checkpoint_at_end=False),
+            **make_options(),
+        )
+    assert not grid.errors, grid.errors
+    return [
+        (end - start) / meter.results for start, end in zip(meter.start, meter.end, strict=True)
+    ]
+
+
+def throughput(stream):
+    def rate(make_options, **options):
+        return lambda: 1 / run(stream, make_options, **options)[0]
+
+    rates = common.interleaved(
+        {
+            "stock": rate(lambda: {"verbose": 1}),
+            "loggers": rate(lambda: {"verbose": 1, "callbacks": default_callbacks()}),
+            "all": rate(
+                lambda: {"callbacks": default_callbacks(), "progress_reporter": MetricReporter()}
+            ),
+            "csv": rate(
+                lambda: {"verbose": 1, "callbacks": [CSVLoggerCallback()]}, stock_loggers=False
+            ),
+        }
+    )
+    return stream, *(f"{rate:,.0f} ({rate / rates['stock']:.1f}x)" for rate in rates.values())
+
+
+def resolving(stream):
+    """With no logger at all, which makes the driver's time as small as it gets."""
+    own = [0.0, 0]
+    original = Resolution.process_result
+
+    def timed(self, trial, result, process):
+        def untimed(ready):
+            start = time.perf_counter()
+            decision = process(ready)
+            own[0] -= time.perf_counter() - start
+            return decision
+
+        start = time.perf_counter()
+        decision = original(self, trial, result, untimed)
+        own[:] = own[0] + time.perf_counter() - start, own[1] + 1
+        return decision
+
+    def driver_seconds(names, callbacks):
+        metric, steps = names
+        scheduler = ASHAScheduler(steps, metric, "max", max_t=10**9, grace_period=10**8)
+        options = partial(dict, verbose=1, callbacks=callbacks)
+        return run(stream, options, {"scheduler": scheduler}, stock_loggers=False)[1]
+
+    with patch.object(Resolution, "process_result", timed):
+        seconds = common.interleaved(
+            {
+                "stock": lambda: driver_seconds(REAL_NAMES, []),
+                "ours": lambda: driver_seconds(OLD_NAMES, [MetricResolver()]),
+            }
+        )
+    stock, ours = seconds.values()
+    microseconds = (f"{value * 1e6:,.0f}" for value in (stock, ours, own[0] / own[1]))
+    return stream, *microseconds, f"{ours / stock - 1:+.1%}"
+
+
+def main():
+    with local_ray(num_cpus=TRIALS, logging_level="error", log_to_driver=False):
+        headers = ["Stock", "default_callbacks()", "With MetricReporter", "Stock CSV alone"]
+        common.print_table("Results a second", ["Results", *headers], map(throughput, STREAMS))
+        headers = ["Stock, µs", "Resolving, µs", "Of which ours, µs", "Change"]
+        rows = [resolving(STREAMS[0])]
+        common.print_table("The driver's CPU time a result", ["Results", *headers], rows)
+
+
+if __name__ == "__main__":
+    main()
