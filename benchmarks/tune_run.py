@@ -1,5 +1,6 @@
 """Results a second through a real Tuner that replays RLlib's results, and what resolving costs."""
 
+import logging
 import os
 import tempfile
 import time
@@ -138,6 +139,7 @@ def resolving(stream):
 
 
 def main():
+    logging.getLogger("tune_metric_reporter").setLevel(logging.ERROR)
     with local_ray(num_cpus=TRIALS, logging_level="error", log_to_driver=False):
         headers = ["Stock", "default_callbacks()", "With MetricReporter", "Stock CSV alone"]
         common.print_table("Results a second", ["Results", *headers], map(throughput, STREAMS))

@@ -15,7 +15,8 @@ def within_limits(
 ) -> tuple[dict[Any, Any], str | None]:
     """Copies a result's nested dicts, opening `Stats` objects and leaving out what is past a limit.
 
-    `without` names top-level keys to skip. Also returns a sentence on the first thing left out, if any was.
+    `without` names top-level keys to skip. Also returns a sentence on the first thing that was
+    left out, if anything was.
     """
     room = MAX_VALUES
     problems: list[str] = []
