@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from statistics import median
 from typing import Any
 
-from tune_metric_reporter.local_ray import confine_ray, local_ray
+from tune_metric_reporter.local_ray import local_ray
 
 ROUNDS = 200
 STEPS_A_SAMPLE = 96
@@ -18,7 +18,6 @@ SUB_ENV_COUNTS = (1, 8)
 
 
 def main() -> None:
-    confine_ray()
     import ray
     import torch
     from ray.rllib.algorithms.ppo import PPOConfig

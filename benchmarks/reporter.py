@@ -8,24 +8,21 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
+from ray.train._internal.storage import StorageContext
+from ray.tune import CLIReporter
+from ray.tune.experiment import Trial
+from ray.tune.experimental.output import AirVerbosity, TuneTerminalReporter
+
+from benchmarks.common import cpu_seconds
 from tests.streams import load_stream
-from tune_metric_reporter.local_ray import confine_ray, local_ray
-
-confine_ray()
-
-from ray.train._internal.storage import StorageContext  # noqa: E402
-from ray.tune import CLIReporter  # noqa: E402
-from ray.tune.experiment import Trial  # noqa: E402
-from ray.tune.experimental.output import AirVerbosity, TuneTerminalReporter  # noqa: E402
-
-from tune_metric_reporter import MetricReporter  # noqa: E402
-from tune_metric_reporter.metrics.shape import scan  # noqa: E402
-from tune_metric_reporter.table import Goal, History  # noqa: E402
+from tune_metric_reporter import MetricReporter
+from tune_metric_reporter.local_ray import local_ray
+from tune_metric_reporter.metrics.shape import scan
+from tune_metric_reporter.table import Goal, History
 
 SIZES = (20, 1_000, 10_000)
 RUNNING = 16
@@ -37,12 +34,6 @@ RESOURCES = "Logical resource usage: 16.0/16 CPUs, 0/0 GPUs"
 class Terminal(io.StringIO):
     def isatty(self) -> bool:
         return True
-
-
-def cpu_s(action: Callable[[], object]) -> float:
-    start = time.process_time()
-    action()
-    return time.process_time() - start
 
 
 def varied(result: dict[str, Any], number: int) -> dict[str, Any]:
@@ -88,8 +79,8 @@ def compare(trials: list[Trial], results: list[dict[str, Any]]) -> dict[str, flo
             for number, trial in enumerate(trials[-RUNNING:]):
                 trial.update_last_result(varied(results[turn % len(results)], number + turn))
             for name, report in reports.items():
-                times[name].append(cpu_s(report))
-        asking = cpu_s(lambda: [ours.should_report(trials) for _ in range(20_000)]) / 20_000
+                times[name].append(cpu_seconds(report))
+        asking = cpu_seconds(lambda: [ours.should_report(trials) for _ in range(20_000)]) / 20_000
         share = driver_share(ours, trials)
         ours.report(trials, True)
     figures = {f"{name}, ms": statistics.median(t[1:]) * 1e3 for name, t in times.items()}
@@ -118,7 +109,7 @@ def driver_share(reporter: MetricReporter, trials: list[Trial]) -> float:
 def cost_of_a_result(stream: str) -> float:
     scanned = [(result, scan(result)) for result in load_stream(stream)] * 500
     history = History(Goal())
-    return cpu_s(lambda: [history.add(*pair) for pair in scanned]) / len(scanned)
+    return cpu_seconds(lambda: [history.add(*pair) for pair in scanned]) / len(scanned)
 
 
 def main() -> None:

@@ -5,6 +5,8 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
+from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
+
 from benchmarks.common import (
     SIZES,
     StandInTrial,
@@ -14,7 +16,7 @@ from benchmarks.common import (
     print_table,
     replayed_results,
 )
-from tune_metric_reporter.local_ray import confine_ray
+from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger
 
 STREAMS = ("2.61.0-ppo", "2.61.0-ppo-multi-agent-20", "2.9.3-ppo-custom-metrics")
 
@@ -49,11 +51,6 @@ def changing_keys(count):
 
 
 def main():
-    confine_ray()
-    from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
-
-    from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger
-
     loggers = [JsonLoggerCallback, LosslessJsonLogger, CSVLoggerCallback, LosslessCSVLogger]
     inputs = {name: with_objects(replayed_results(name, 300)) for name in STREAMS}
     inputs |= {f"{n:,} scalars": generated_results(n, min(300_000 // n, 1000)) for n in SIZES}

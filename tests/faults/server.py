@@ -45,4 +45,4 @@ def eventually(read, expected, timeout_s=60):
         except (OSError, KeyError):
             pass
         time.sleep(0.2)
-    assert read() == expected
+    assert (found := read()) == expected, found

@@ -20,9 +20,11 @@ confine_ray()
 import ray
 from ray import tune
 from tests.faults.counted import Counted, Ledger
-from tests.tuning import CheckpointConfig, fit
+from tests.tuning import RAY_VERSION, CheckpointConfig, fit
 from tune_metric_reporter import default_callbacks
 storage = sys.argv[1]
+if RAY_VERSION < (2, 10):  # It stages under HOME, of which each driver here has its own.
+    os.environ["RAY_AIR_LOCAL_CACHE_DIR"] = storage + "/staging"
 """
 
 INTERRUPTED = (

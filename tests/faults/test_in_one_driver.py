@@ -58,6 +58,7 @@ def run_retried(storage, ledger):
         Counted,
         storage,
         {"fail_once": str(storage / "failed")},
+        name=storage.name,  # Ray 2.9 merges the folders of experiments that share a name.
         callbacks=[*default_callbacks(), ledger],
         stop={"timesteps_total": 800},
         checkpoint_config=CheckpointConfig(checkpoint_frequency=3),

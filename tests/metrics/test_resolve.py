@@ -46,6 +46,7 @@ def evaluated_result(stream):
             "learners/default_policy/total_loss",
         ),
         (NEW_STACK, "reward", "env_runners/episode_return_mean"),
+        (NEW_STACK, "config/lr", "config/lr"),
         (NEW_STACK, "iter", "training_iteration"),
         (OLD_STACK, "episode_reward_mean", "env_runners/episode_return_mean"),
         (OLD_STACK, "env_runners/episode_reward_mean", "env_runners/episode_reward_mean"),

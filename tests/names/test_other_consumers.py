@@ -66,7 +66,7 @@ def test_optuna_is_told_each_trials_last_real_value(metric, mode, signs, is_limi
     ("stop", "iterations"),
     [
         ({"timesteps_total": 300}, [3, 3]),
-        ({"episode_reward_mean": 5, "timesteps_total": 600}, 4),
+        ({"episode_reward_mean": 5, "timesteps_total": 600}, [4, 6]),
         ({"evaluation/episode_reward_mean": 1, "training_iteration": 2}, [2, 2]),
     ],
 )

@@ -83,12 +83,13 @@ def test_median_stopping_spares_a_good_trial_that_starts_with_gaps(tmp_path):
     assert last_iterations(grid) == [5, 5, 5, 1]
 
 
-def run_hyperband(storage, trials, **names):
+def run_hyperband(storage, trials, metric="episode_reward_mean", mode="max"):
     """Runs the trials in one bracket, of which one goes on after the first iteration."""
-    scheduler = HyperBandScheduler(**OLD_NAMES | names, max_t=900, reduction_factor=100)
+    scheduler = HyperBandScheduler("timesteps_total", max_t=900, reduction_factor=100)
     # Ray can leave a trial paused for good when two reach `max_t` together.
     unhalved_bracket = [{"ends": 1}, {"ends": 1}]
-    grid = run_scripted(storage, unhalved_bracket + trials, {"scheduler": scheduler})
+    config = {"scheduler": scheduler, "metric": metric, "mode": mode}
+    grid = run_scripted(storage, unhalved_bracket + trials, config)
     return last_iterations(grid)[2:]
 
 

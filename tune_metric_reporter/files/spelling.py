@@ -10,13 +10,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from ..metrics.shape import Shape, picker
+from ..metrics.values import is_float
 
 #: Spells one value, given its path.
 Spell = Callable[[Any, str], str]
-
-
-def _is_float(kind: type) -> bool:
-    return issubclass(kind, float) or (kind.__module__, kind.__name__) == ("numpy", "float32")
 
 
 def _spell_floats(values: Iterable[Any], as_json: bool) -> list[str]:
@@ -34,7 +31,7 @@ def _spell_floats(values: Iterable[Any], as_json: bool) -> list[str]:
 
 def spell_float_list(value: Any, as_json: bool) -> str | None:
     """A list that holds floats alone, as JSON or as Python prints it. None for any other value."""
-    if type(value) is list and all(map(_is_float, set(map(type, value)))):
+    if type(value) is list and all(map(is_float, set(map(type, value)))):
         return f"[{', '.join(_spell_floats(value, as_json))}]"
     return None
 
@@ -43,10 +40,9 @@ class Speller:
     """For results of one shape."""
 
     def __init__(self, shape: Shape, as_json: bool) -> None:
-        is_float = {kind: _is_float(kind) for kind in set(shape.types)}
         groups: tuple[list[int], list[int], list[int]] = ([], [], [])
         for position, kind in enumerate(shape.types):
-            groups[0 if is_float[kind] else 1 if kind is int else 2].append(position)
+            groups[0 if is_float(kind) else 1 if kind is int else 2].append(position)
         self._floats, self._integers, self._others = map(picker, groups)
         self._other_paths = self._others(shape.paths)
         order = [position for group in groups for position in group]

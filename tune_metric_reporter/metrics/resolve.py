@@ -8,7 +8,7 @@ from .errors import AmbiguousMetricError, MetricNotFoundError
 from .kinds import split_evaluation
 from .mirrors import mirror_groups
 from .renames import FIXED_NAMES, spellings
-from .shape import flatten
+from .shape import flatten, flatten_tree
 from .similar import nearest
 
 
@@ -23,7 +23,8 @@ def resolve_metric(name: str, result: Mapping[Any, Any]) -> str:
     aliases = result.get(catalog.ALIASES)
     if isinstance(aliases, dict):
         name = aliases.get(name, name)
-    return resolve_among(name, flatten(result))
+    is_parameter = name.startswith(catalog.CONFIG + "/")
+    return resolve_among(name, flatten_tree(result) if is_parameter else flatten(result))
 
 
 def resolve_among(name: str, paths: Collection[str]) -> str:

@@ -13,6 +13,10 @@ def is_stats(kind: type) -> bool:
     return hasattr(kind, "peek") and hasattr(kind, "reduce")
 
 
+def is_float(kind: type) -> bool:
+    return issubclass(kind, float) or (kind.__module__ == "numpy" and "float" in kind.__name__)
+
+
 def unwrap(value: Any) -> Any:
     """Opens an RLlib `Stats` without resetting it, and turns a torch tensor into an array."""
     if is_stats(type(value)):

@@ -7,14 +7,14 @@ from ray.rllib.algorithms.callbacks import DefaultCallbacks
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
 
-from tune_metric_reporter.rllib import support
-from tune_metric_reporter.rllib.figures import check_names
-from tune_metric_reporter.rllib.new_stack import NewStackWatcher
-from tune_metric_reporter.rllib.old_stack import OldStackWatcher
-from tune_metric_reporter.rllib.publisher import Publisher
-from tune_metric_reporter.rllib.track import Track
-from tune_metric_reporter.rllib.transit import Route
-from tune_metric_reporter.rllib.watcher import EnvWatcher
+from . import support
+from .figures import check_names
+from .new_stack import NewStackWatcher
+from .old_stack import OldStackWatcher
+from .publisher import Publisher
+from .track import Track
+from .transit import Route
+from .watcher import EnvWatcher
 
 
 def episode_metrics(**tracks: Track) -> type[DefaultCallbacks]:

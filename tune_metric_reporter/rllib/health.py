@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from tune_metric_reporter.metrics.notices import Notices, quoted
-from tune_metric_reporter.rllib.recorder import MAX_INFO_KEYS, Record
-from tune_metric_reporter.rllib.track import Track
+
+from .recorder import MAX_INFO_KEYS, Record
+from .track import Track
 
 
 class TrackHealth:

@@ -7,10 +7,10 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.vector.utils import iterate
 from numpy import ndarray
 
-from tune_metric_reporter.rllib.multi_agent import JointStep
-from tune_metric_reporter.rllib.track import Step, Track
-from tune_metric_reporter.rllib.transit import Route
-from tune_metric_reporter.rllib.watcher import EnvWatcher
+from .multi_agent import JointStep
+from .track import Step, Track
+from .transit import Route
+from .watcher import EnvWatcher
 
 
 class NewStackWatcher(EnvWatcher):

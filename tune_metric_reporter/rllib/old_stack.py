@@ -5,10 +5,10 @@ from typing import Any
 
 from ray.rllib.env.vector_env import VectorEnvWrapper
 
-from tune_metric_reporter.rllib.multi_agent import JointStep
-from tune_metric_reporter.rllib.track import Step, Track
-from tune_metric_reporter.rllib.transit import Route
-from tune_metric_reporter.rllib.watcher import EnvWatcher
+from .multi_agent import JointStep
+from .track import Step, Track
+from .transit import Route
+from .watcher import EnvWatcher
 
 
 class OldStackWatcher(EnvWatcher):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tune_metric_reporter.rllib.figures import write_figures
-from tune_metric_reporter.rllib.health import TrackHealth
-from tune_metric_reporter.rllib.track import Track
-from tune_metric_reporter.rllib.transit import ENV_RUNNERS, EVALUATION, Parcel, Route
+from .figures import write_figures
+from .health import TrackHealth
+from .track import Track
+from .transit import ENV_RUNNERS, EVALUATION, Parcel, Route
 
 
 class Publisher:

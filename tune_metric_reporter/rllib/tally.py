@@ -2,7 +2,7 @@
 
 import math
 
-from tune_metric_reporter.rllib.track import Reduce
+from .track import Reduce
 
 
 class Tally:

@@ -9,10 +9,10 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
 
-from tune_metric_reporter.rllib.multi_agent import JointStep, MultiAgentFollower
-from tune_metric_reporter.rllib.recorder import EpisodeRecorder
-from tune_metric_reporter.rllib.track import Step, Track
-from tune_metric_reporter.rllib.transit import Route
+from .multi_agent import JointStep, MultiAgentFollower
+from .recorder import EpisodeRecorder
+from .track import Step, Track
+from .transit import Route
 
 
 class EnvWatcher(ABC):

@@ -11,7 +11,7 @@ from ..metrics.kinds import rewarded_policy
 from ..metrics.renames import spellings
 from ..metrics.resolve import matches
 from ..metrics.shape import Scan, Shape, picker, scan
-from ..metrics.values import as_float, as_number
+from ..metrics.values import as_float, as_number, is_float
 
 #: Gives the key that a name means among some paths.
 Finder = Callable[[str, Collection[str]], str | None]
@@ -71,7 +71,7 @@ class _GapKeys:
 
     def __init__(self, shape: Shape) -> None:
         typed = list(enumerate(zip(shape.paths, shape.types, strict=True)))
-        floats = [at for at, (path, kind) in typed if _is_float(kind) and nan_is_gap(path)]
+        floats = [at for at, (path, kind) in typed if is_float(kind) and nan_is_gap(path)]
         self.pick = picker(floats)
         self.paths = self.pick(shape.paths)
         self.empty = [path for _, (path, kind) in typed if kind is type(None)]
@@ -80,10 +80,6 @@ class _GapKeys:
 def _gaps(scanned: Scan) -> list[str]:
     keys = scanned.shape.derived(_GapKeys, _GapKeys)
     return [*compress(keys.paths, map(math.isnan, keys.pick(scanned.values))), *keys.empty]
-
-
-def _is_float(kind: type) -> bool:
-    return issubclass(kind, float) or (kind.__module__ == "numpy" and "float" in kind.__name__)
 
 
 class History:
@@ -176,7 +172,7 @@ class History:
     def _current(self, path: str) -> Any:
         position = self.latest.shape.position_of.get(path)
         value = None if position is None else self.latest.values[position]
-        return None if _is_float(type(value)) and measured(path, value) is None else value
+        return None if is_float(type(value)) and measured(path, value) is None else value
 
     def _replace_latest(self, scanned: Scan) -> None:
         shape, previous = scanned.shape, self.latest.shape

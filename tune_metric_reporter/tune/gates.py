@@ -119,6 +119,7 @@ class SearcherGate(StandIn):
         self._last_values = last_values
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        result = dict(result)  # The scheduler may have kept this dict, with scores of its own.
         if _fill(result, self._names, self._last_values(trial_id)):
             self._wrapped.on_trial_result(trial_id, result)
 
