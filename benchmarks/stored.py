@@ -8,12 +8,10 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
-from contextlib import redirect_stdout
 from functools import partial
-from io import StringIO
 from pathlib import Path
 
-from benchmarks.common import cpu_seconds, interleaved, print_table, replayed_results
+from benchmarks.common import cpu_seconds, interleaved, muted, print_table, replayed_results
 from tune_metric_reporter import load_experiment
 from tune_metric_reporter.cli import main as command
 from tune_metric_reporter.local_ray import local_ray
@@ -24,7 +22,7 @@ LARGE = [("2.61.0-function", "time_total_s", 3), ("2.61.0-ppo", "reward", 1)]
 
 
 def real_experiment(storage):
-    with local_ray(num_cpus=1):
+    with muted(), local_ray(num_cpus=1):
         from tests.tuning import fit
 
         fit(lambda config: {"score": 1}, storage, verbose=0)
@@ -67,7 +65,7 @@ def process_seconds(*arguments):
 
 
 def run_command(*arguments):
-    with redirect_stdout(StringIO()):
+    with muted():
         command(list(arguments), standalone_mode=False)
 
 

@@ -5,9 +5,11 @@ import os
 import tempfile
 import time
 from functools import partial
+from statistics import median
 from unittest.mock import patch
 
 from ray import tune
+from ray.tune.execution.tune_controller import TuneController
 from ray.tune.logger import CSVLoggerCallback
 from ray.tune.result import AUTO_RESULT_KEYS
 from ray.tune.schedulers import ASHAScheduler
@@ -17,7 +19,6 @@ from tests.streams import load_stream
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.local_ray import local_ray
-from tune_metric_reporter.tune.resolution import Resolution
 
 STREAMS = ("2.61.0-ppo", "2.61.0-dqn", "2.61.0-ppo-old-stack-custom-metrics")
 TRIALS = 2
@@ -104,38 +105,34 @@ def throughput(stream):
 
 
 def resolving(stream):
-    """With no logger at all, which makes the driver's time as small as it gets."""
-    own = [0.0, 0]
-    original = Resolution.process_result
+    """Times the part of Tune's step in which names are resolved, with and without resolving.
 
-    def timed(self, trial, result, process):
-        def untimed(ready):
-            start = time.perf_counter()
-            decision = process(ready)
-            own[0] -= time.perf_counter() - start
-            return decision
+    No logger runs, which makes the driver's time as small, and the share as large, as they get.
+    """
+    handle, handling, driver = TuneController._process_trial_results, [], []
 
+    def timed(*arguments):
         start = time.perf_counter()
-        decision = original(self, trial, result, untimed)
-        own[:] = own[0] + time.perf_counter() - start, own[1] + 1
-        return decision
+        handle(*arguments)
+        handling.append(time.perf_counter() - start)
 
-    def driver_seconds(names, callbacks):
+    def seconds(names, callbacks):
         metric, steps = names
         scheduler = ASHAScheduler(steps, metric, "max", max_t=10**9, grace_period=10**8)
         options = partial(dict, verbose=1, callbacks=callbacks)
-        return run(stream, options, {"scheduler": scheduler}, stock_loggers=False)[1]
+        handling.clear()
+        driver.append(run(stream, options, {"scheduler": scheduler}, stock_loggers=False)[1])
+        return median(handling)
 
-    with patch.object(Resolution, "process_result", timed):
-        seconds = common.interleaved(
-            {
-                "stock": lambda: driver_seconds(REAL_NAMES, []),
-                "ours": lambda: driver_seconds(OLD_NAMES, [MetricResolver()]),
-            }
-        )
-    stock, ours = seconds.values()
-    microseconds = (f"{value * 1e6:,.0f}" for value in (stock, ours, own[0] / own[1]))
-    return stream, *microseconds, f"{ours / stock - 1:+.1%}"
+    contenders = {
+        "stock": lambda: seconds(REAL_NAMES, []),
+        "ours": lambda: seconds(OLD_NAMES, [MetricResolver()]),
+    }
+    with patch.object(TuneController, "_process_trial_results", timed):
+        stock, ours = common.interleaved(contenders, rounds=5).values()
+    whole = median(driver[::2])
+    microseconds = (f"{value * 1e6:,.0f}" for value in (whole, stock, ours))
+    return stream, *microseconds, f"{(ours - stock) / whole:+.1%}"
 
 
 def main():
@@ -143,7 +140,7 @@ def main():
     with local_ray(num_cpus=TRIALS, logging_level="error", log_to_driver=False):
         headers = ["Stock", "default_callbacks()", "With MetricReporter", "Stock CSV alone"]
         common.print_table("Results a second", ["Results", *headers], map(throughput, STREAMS))
-        headers = ["Stock, µs", "Resolving, µs", "Of which ours, µs", "Change"]
+        headers = ["Whole driver, µs", "Handling: stock, µs", "Resolving, µs", "Of the whole"]
         rows = [resolving(STREAMS[0])]
         common.print_table("The driver's CPU time a result", ["Results", *headers], rows)
 

@@ -54,8 +54,9 @@ class AppendOnlyFile:
         if descriptor is None:
             if len(_descriptors) >= MAX_OPEN_FILES:
                 _close(next(iter(_descriptors)))
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = _descriptors[self._name] = os.open(self.path, _FLAGS, 0o666)
+            if not os.access(self._name, os.F_OK):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            descriptor = _descriptors[self._name] = os.open(self._name, _FLAGS, 0o666)
         written = 0
         try:
             while written < len(data):
