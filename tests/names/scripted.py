@@ -50,7 +50,7 @@ class Scripted(tune.Trainable):
         return True
 
 
-def run_scripted(storage, trials, tune_config=None, **run_config):
+def run_scripted(storage, trials, tune_config=None, cpus=1, **run_config):
     """Runs one trial for each config in `trials`, and returns the results in that order."""
     run_config.setdefault("callbacks", [MetricResolver()])
     run_config.setdefault("checkpoint_config", CheckpointConfig(checkpoint_at_end=False))
@@ -59,7 +59,8 @@ def run_scripted(storage, trials, tune_config=None, **run_config):
         values = [trial.get(key, default) for trial in trials]
         space[key] = tune.sample_from(lambda config, values=values: values[config["index"]])
     tune_config = {"reuse_actors": True, **(tune_config or {})}
-    grid = fit(Scripted, storage, space, tune_config, verbose=0, **run_config)
+    trainable = tune.with_resources(Scripted, {"cpu": cpus})
+    grid = fit(trainable, storage, space, tune_config, verbose=0, **run_config)
     assert not grid.errors
     return grid
 

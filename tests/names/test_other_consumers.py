@@ -3,6 +3,7 @@
 import math
 import tempfile
 
+import numpy as np
 import pytest
 from ray import tune
 from ray.tune.search import ConcurrencyLimiter
@@ -115,8 +116,8 @@ def test_a_repeated_evaluation_is_no_plateau_and_is_never_the_training_reward(tm
     ("name", "results", "kept"),
     [
         ("r", [{"e": {"r": value}} for value in (9, 1, 2)], 1),
-        ("episode_reward_mean", rewards(NAN, 1, 9, NAN, 2, 3), 4),
-        (REWARD, rewards(NAN, 1, 9, NAN, 2, 3), 4),
+        ("episode_reward_mean", rewards(NAN, 1, 9, NAN, 2, 3), 3),
+        (REWARD, rewards(NAN, 1, 9, NAN, 2, 3), 3),
         ("timesteps_total", [{"num_env_steps_sampled_lifetime": n} for n in (9, 1, 2)], 1),
     ],
 )
@@ -212,3 +213,54 @@ def test_a_result_that_contains_itself_does_not_hang_tune(tmp_path, caplog):
     grid = fit(Endless, tmp_path, callbacks=[DedupTBLogger()], stop=stop, verbose=0)
     assert series(grid[0].path)["inner/x"] == [(1, 1), (2, 1)]
     assert caplog.text.count("contains itself") == 1
+
+
+def test_a_wrapped_searcher_that_takes_its_metric_from_tune_config_is_served(tmp_path):
+    optuna = OptunaSearch(seed=0)
+    config = {**BEST_REWARD, "search_alg": optuna, "max_concurrent_trials": 2}
+    replay(tmp_path, rewards(NAN, 1, 2, NAN), config, param_space={"x": tune.uniform(0, 1)})
+    assert [trial.values for trial in optuna._ot_study.trials] == [[2]]
+
+
+def test_a_checkpoint_in_a_gap_ranks_just_below_the_one_that_earned_the_score(tmp_path):
+    config = CheckpointConfig(2, "val", checkpoint_score_order="min")
+    results = [{"val": 5}, {"val": 1}, {"other": 0}, {"val": 3}]
+    result = replay(tmp_path, results, checkpoints=True, checkpoint_config=config)
+    assert [metrics["training_iteration"] for _, metrics in result.best_checkpoints][-2:] == [3, 2]
+
+
+def test_a_retry_from_scratch_does_not_keep_the_failed_attempts_value(tmp_path):
+    def train(config):
+        if not (tmp_path / "failed").exists():
+            (tmp_path / "failed").touch()
+            report(rewards(9)[0])
+            raise RuntimeError("a passing fault")
+        report(rewards(NAN)[0])
+
+    options = {"callbacks": [MetricResolver()], "failure_config": FailureConfig(max_failures=1)}
+    (result,) = fit(train, tmp_path, None, BEST_REWARD, verbose=0, **options)
+    assert "episode_reward_mean" not in result.metrics
+
+
+def test_a_users_own_evaluation_error_that_is_nan_has_diverged(tmp_path):
+    def train(config):
+        for error in config["errors"]:
+            report({"evaluation": {"mse": error}})
+
+    space = {"errors": tune.grid_search([[0.1, NAN], [0.5, 0.3]])}
+    config = {"metric": "evaluation/mse", "mode": "min"}
+    grid = fit(train, tmp_path, space, config, callbacks=[MetricResolver()], verbose=0)
+    assert grid.get_best_result().config["errors"] == [0.5, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("results", "stop"),
+    [
+        ([{"acc": np.array([n])} for n in range(1, 9)], {"acc": 4}),
+        ([{"phase": letter} for letter in "abcdefgh"], {"phase": "d"}),
+        ([{"_metric": 0.5}] * 8, TrialPlateauStopper("_metric")),
+    ],
+    ids=["array", "text", "bare number"],
+)
+def test_what_stops_a_stock_run_still_does(results, stop, tmp_path):
+    assert len(stored_rows(replay(tmp_path, results, stop=stop))) == 4

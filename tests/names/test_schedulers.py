@@ -12,7 +12,7 @@ from ray.tune.schedulers import (
     ResourceChangingScheduler,
 )
 
-from tests.names.scripted import OLD_NAMES, last_iterations, run_scripted
+from tests.names.scripted import OLD_NAMES, REWARD, last_iterations, run_scripted
 from tests.tuning import RAY_VERSION, stored_rows
 from tune_metric_reporter import DedupTBLogger, MetricReporter, MetricResolver
 
@@ -86,7 +86,6 @@ def test_median_stopping_spares_a_good_trial_that_starts_with_gaps(tmp_path):
 def run_hyperband(storage, trials, metric="episode_reward_mean", mode="max"):
     """Runs the trials in one bracket, of which one goes on after the first iteration."""
     scheduler = HyperBandScheduler("timesteps_total", max_t=900, reduction_factor=100)
-    # Ray can leave a trial paused for good when two reach `max_t` together.
     unhalved_bracket = [{"ends": 1}, {"ends": 1}]
     config = {"scheduler": scheduler, "metric": metric, "mode": mode}
     grid = run_scripted(storage, unhalved_bracket + trials, config)
@@ -161,3 +160,21 @@ def test_a_diverged_loss_is_never_replaced_by_an_older_one(tmp_path):
     grid = run_scripted(tmp_path, trials, config | IN_TURN, stop={"training_iteration": 4})
     assert json.dumps(config["scheduler"].seen[:3]) == "[-9, -9, NaN]"
     assert grid.get_best_result().config["skill"] == 1
+
+
+def test_a_users_own_scheduler_decides_even_before_the_first_value(tmp_path):
+    class StopAtThree(FIFOScheduler):
+        def on_trial_result(self, tune_controller, trial, result):
+            return self.STOP if result["training_iteration"] == 3 else self.CONTINUE
+
+    config = {"scheduler": StopAtThree(), "metric": REWARD, "mode": "max"}
+    grid = run_scripted(tmp_path, [{"first": NEVER}], config, stop={"training_iteration": 9})
+    assert last_iterations(grid) == [3]
+
+
+@pytest.mark.parametrize("first", [2, NEVER])
+def test_hyperband_ends_a_trial_that_waited_at_max_t_for_a_late_one(first, tmp_path):
+    scheduler = HyperBandScheduler(**OLD_NAMES, max_t=900, reduction_factor=100)
+    # One trial at a time fits, so the first is paused before the second starts.
+    grid = run_scripted(tmp_path, [{}, {"first": first}], {"scheduler": scheduler}, cpus=4)
+    assert last_iterations(grid) == [9, 9]

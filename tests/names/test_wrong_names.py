@@ -39,6 +39,12 @@ def test_an_ambiguous_metric_names_its_candidates(results, tmp_path):
         replay(tmp_path, results, LEAST_LOSS)
 
 
+def test_a_name_does_not_overwrite_a_group_of_that_name(tmp_path, caplog):
+    result = replay(tmp_path, [{"loss": {"loss": 1, "kl": 7}}], stop={"loss": 0, "done": 1})
+    assert stored_rows(result)[0]["loss"] == {"loss": 1, "kl": 7}
+    assert '"loss/loss" and "loss/kl"' in caplog.text
+
+
 def test_a_misspelt_sole_stop_key_is_an_error(tmp_path):
     with pytest.raises(MetricNotFoundError, match=r'stop=\{"timestep_total"'):
         run_scripted(tmp_path, [{}], stop={"timestep_total": 100})

@@ -108,7 +108,8 @@ def test_an_evaluation_is_written_once_at_its_own_step(stream, has_config, log):
 
 
 def test_a_users_own_unchanged_evaluation_is_no_repeat(log):
-    results = [{"evaluation": {"accuracy": 0.5}}] * 3
+    results = [{"evaluation": {"accuracy": 0.5}, "config": {"evaluation_interval": 500}}] * 3
+    results = [{**result, "training_iteration": n} for n, result in enumerate(results, 1)]
     assert len(series(log(*results))["evaluation/accuracy"]) == 3
 
 

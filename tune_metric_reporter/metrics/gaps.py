@@ -19,8 +19,7 @@ _TIMING = any_of(catalog.TIMINGS)
 @lru_cache(maxsize=4096)
 def nan_is_gap(path: str) -> bool:
     """Whether NaN under this key means "not measured" rather than "diverged"."""
-    scope, rest = split_evaluation(path)
-    return bool(_EPISODE_STATISTIC.fullmatch(rest) or (scope and "loss" not in rest))
+    return bool(_EPISODE_STATISTIC.fullmatch(split_evaluation(path)[1]))
 
 
 def measured(path: str, value: Any) -> int | float | None:
@@ -54,7 +53,8 @@ class _EvaluationKeys:
     def __init__(self, shape: Shape) -> None:
         found = [at for at, path in enumerate(shape.paths) if path.startswith(catalog.EVALUATION)]
         numbers = [at for at in found if issubclass(shape.types[at], Real)]
-        self.is_empty = not found
+        # A user's own function may use the same words, and repeats nothing.
+        self.are_rllibs = any(nan_is_gap(shape.paths[at]) for at in found)
         self.numbers = _Keys(shape, numbers)
         self.others = _Keys(shape, sorted(set(found).difference(numbers)))
         self.timings = [
@@ -71,7 +71,7 @@ class EvaluationRepeats:
     def positions(self, result: Mapping[Any, Any], scanned: Scan) -> Sequence[int]:
         """Where in `scanned.values` the repeats are. Give it each result of the trial, in order."""
         keys = scanned.shape.derived(_EvaluationKeys, _EvaluationKeys)
-        if keys.is_empty:
+        if not keys.are_rllibs:
             return ()
         numbers, others = keys.numbers, keys.others
         earlier, self._previous = self._previous, (keys, scanned.values)

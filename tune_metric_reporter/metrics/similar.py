@@ -49,7 +49,7 @@ def misspelt_key(name: str, paths: Collection[str]) -> str | None:
         if scope + key in paths and _is_slip(words, _words(spelling)):
             return scope + key
     for path in sorted(paths, key=len):
-        if split_evaluation(path)[0] == scope or not scope:
+        if path not in catalog.BOOKKEEPING and (not scope or path.startswith(scope)):
             segments = path.split("/")
             endings = ("/".join(segments[start:]) for start in range(len(segments)))
             if any(_is_slip(words, _words(end)) for end in endings if end != name):
@@ -69,13 +69,12 @@ def _is_slip(typed: list[str], real: list[str]) -> bool:
     differing = [(a, b) for a, b in zip(typed, real, strict=True) if a != b]
     if len(differing) != 1:
         return False
-    a, b = differing[0]
-    # top1 and top5, test and best, mean and median are different words, not slips.
-    return (
-        a.isalpha()
-        and b.isalpha()
-        and (a[0] == b[0] or sorted(a) == sorted(b) or min(len(a), len(b)) > 5)
-        and abs(len(a) - len(b)) <= 1
-        and min(len(a), len(b)) > 2
-        and (sorted(a) == sorted(b) or SequenceMatcher(a=a, b=b).ratio() >= _SLIP_SIMILARITY)
-    )
+    short, long = sorted(differing[0], key=len)
+    # top1 and top5, mean and median are different words, not slips.
+    if not (short + long).isalpha() or len(short) < 3 or len(long) - len(short) > 1:
+        return False
+    if sorted(short) == sorted(long) or long.startswith(short):
+        return True
+    # So are test and text, mae and mape: short words are too alike.
+    is_alike = SequenceMatcher(a=short, b=long).ratio() >= _SLIP_SIMILARITY
+    return len(long) > 4 and (short[0] == long[0] or len(short) > 5) and is_alike

@@ -1,6 +1,7 @@
 """Follows the names that a run was given through its results: what each means, whether it was
 measured, and its last real value."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from .notices import Notices, logger, quoted
 from .resolve import matches, renamed
 from .shape import Scan, Shape
 from .similar import misspelt_key, nearest
-from .values import same_value
+from .values import as_number, same_value
 
 # Looking for typing slips is slow, and a trial's keys may change with every result.
 _SHAPES_SEARCHED_FOR_SLIPS = 200
@@ -39,7 +40,9 @@ class Reading(NamedTuple):
 
 class _Match(NamedTuple):
     keys: list[str]
-    by_ending: bool
+    by_ending: bool = False
+    #: Whether the name is a group of the result, which its value would overwrite.
+    is_group: bool = False
 
 
 @dataclass
@@ -100,7 +103,7 @@ class Watch:
             value = None
             if key is not None:
                 position = shape.position_of[key]
-                value = _value(key, values[position], is_own=key == name)
+                value = read_value(key, name, values[position])
                 if key.startswith(catalog.EVALUATION):
                     if repeats is None:
                         repeats = history.repeats.positions(result, scanned)
@@ -122,8 +125,11 @@ class Watch:
     def _key(self, request: Request, history: TrialHistory, shape: Shape) -> str | None:
         name = request.name
         target = name if name in shape.position_of else self.aliases.get(name, name)
-        match = shape.derived((_Match, target), lambda shape: _match(target, shape))
+        match = shape.derived((_Match, name, target), lambda shape: _match(name, target, shape))
         keys = match.keys
+        if match.is_group:
+            self._reject(request, AmbiguousMetricError(name, keys), history)
+            return None
         if not keys:
             if not request.was_found:
                 self._consider_missing(request, target, history, shape)
@@ -181,9 +187,13 @@ class _Resolved(NamedTuple):
         return f"Metric {quoted(self.name)} resolved to {quoted(self.key)}."
 
 
-def _match(name: str, shape: Shape) -> _Match:
+def _match(name: str, target: str, shape: Shape) -> _Match:
     paths = shape.position_of
-    return _Match(matches(name, paths), by_ending=name not in paths and not renamed(name, paths))
+    members = zip(shape.paths, shape.chains, strict=True)
+    if group := [path for path, keys in members if keys[0] == name and len(keys) > 1]:
+        return _Match(group, is_group=True)
+    by_ending = target not in paths and not renamed(target, paths)
+    return _Match(matches(target, paths), by_ending)
 
 
 def _unfrozen(key: str, frozen: Any, scanned: Scan) -> str:
@@ -194,8 +204,12 @@ def _unfrozen(key: str, frozen: Any, scanned: Scan) -> str:
     return live if is_frozen and not same_value(values[position_of[live]], frozen) else key
 
 
-def _value(key: str, raw: Any, is_own: bool) -> Any:
+def read_value(key: str, name: str, raw: Any) -> Any:
+    """What the trial measured under a key, or None in a gap."""
+    if as_number(raw) is not None or raw is None:
+        return measured(key, raw)
+    if hasattr(raw, "item") and math.prod(getattr(raw, "shape", (0,))) == 1:
+        return measured(key, raw.item())
     # What is no number is none of our business, if it was asked for by its real name.
-    if is_own and isinstance(raw, str | list | tuple):
-        return raw or None
-    return measured(key, raw)
+    is_empty = isinstance(raw, str | list | tuple) and not raw
+    return raw if key == name and not is_empty else None

@@ -32,8 +32,10 @@ class Askers:
             *self._ask(controller.scheduler.metric, ranker + "(metric={})", strict),
             *self._ask(scheduler.time_attr, ranker + "(time_attr={})", scheduler.needs_time),
         ]
-        metrics = controller.search_algorithm.metric
-        searcher = type(_innermost(controller.search_algorithm)).__name__
+        # A wrapper hands TuneConfig's metric inwards, and keeps none itself.
+        innermost = _innermost(controller.search_algorithm)
+        metrics = innermost.metric or controller.search_algorithm.metric
+        searcher = type(innermost).__name__
         self.searcher_names = [
             name
             for metric in (metrics if isinstance(metrics, list | tuple) else [metrics])

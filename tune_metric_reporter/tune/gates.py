@@ -1,7 +1,7 @@
 """Stand-ins that show Tune's schedulers, searchers and stoppers only values they can judge."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from ray.tune.experiment import Trial
@@ -39,6 +39,10 @@ class StandIn:
         return type(self._wrapped)
 
 
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
 def _fill(result: dict[str, Any], names: Sequence[str], values: Mapping[str, Any]) -> bool:
     """Puts the last real values into a flat result, and says whether every name has one."""
     result.update((name, values[name]) for name in names if name in values)
@@ -67,7 +71,9 @@ class SchedulerGate(StandIn):
         values = self._last_values(trial.trial_id)
         time, limit = values.get(self._settings.time_attr or ""), self._settings.max_t
         out_of_time = time is not None and limit is not None and time >= limit
-        if not _fill(result, self._names, values):
+        # A user's own scheduler may decide by anything, so it sees all that stock Ray shows it.
+        is_exempt = not self._settings.ranks and all(name in result for name in self._names)
+        if not _fill(result, self._names, values) and not is_exempt:
             self._late.add(trial.trial_id)
             return TrialScheduler.STOP if out_of_time else TrialScheduler.CONTINUE
         if isinstance(self._ranker, HyperBandScheduler) and trial.trial_id in self._late:
@@ -94,10 +100,14 @@ class SchedulerGate(StandIn):
 
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
         trial = self._wrapped.choose_trial_to_run(tune_controller)
-        if trial is None and isinstance(self._ranker, PopulationBasedTraining):
+        is_pbt = isinstance(self._ranker, PopulationBasedTraining)
+        if trial is None and (is_pbt or isinstance(self._ranker, HyperBandScheduler)):
             live = tune_controller.get_live_trials()
             if all(waiting.status == Trial.PAUSED for waiting in live):
-                hooks.release_synchronous_pbt(self._ranker, live)
+                if is_pbt:
+                    hooks.release_synchronous_pbt(self._ranker, live)
+                else:
+                    hooks.release_hyperband(self._ranker, tune_controller, live)
         return trial
 
     def _rank_divergence_last(self, result: dict[str, Any]) -> None:
@@ -106,7 +116,7 @@ class SchedulerGate(StandIn):
         sorts = isinstance(
             ranker, HyperBandScheduler | MedianStoppingRule | PopulationBasedTraining
         )
-        if sorts and not self._settings.is_pb2 and result.get(metric) != result.get(metric):
+        if sorts and not self._settings.is_pb2 and _is_nan(result.get(metric)):
             result[metric] = -math.inf if self._settings.mode == "max" else math.inf
 
 
@@ -134,7 +144,8 @@ class SearcherGate(StandIn):
 class StopperGate:
     """Shows plateau stoppers measured values only, under the names that they were given."""
 
-    def __init__(self, stopper: Any) -> None:
+    def __init__(self, stopper: Any, names: Container[str]) -> None:
+        self._names = names
         self.stoppers = list(hooks.single_stoppers(stopper))
         self.readings: Mapping[str, Reading] = {}
 
@@ -142,12 +153,12 @@ class StopperGate:
         return any(self._ask(stopper, trial_id, result) for stopper in self.stoppers)
 
     def _ask(self, stopper: Any, trial_id: str, result: dict[str, Any]) -> Any:
-        if not isinstance(stopper, PLATEAU_STOPPERS):
+        name = hooks.plateau_metric(stopper) if isinstance(stopper, PLATEAU_STOPPERS) else ""
+        if name not in self._names:
             return stopper(trial_id, result)
-        name = hooks.plateau_metric(stopper)
         value = self.readings[name].value if name in self.readings else None
         # NaN would stay among the experiment's top values for good.
-        if value is None or (value != value and isinstance(stopper, ExperimentPlateauStopper)):
+        if value is None or (_is_nan(value) and isinstance(stopper, ExperimentPlateauStopper)):
             return False
         return stopper(trial_id, {**result, name: value})
 

@@ -5,6 +5,7 @@ in runs that hold one of our objects.
 """
 
 import copy
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -217,7 +218,7 @@ def _wrap_controller(cls: Any) -> None:
 
 # Schedulers and stoppers
 
-_TIMED_SCHEDULERS = (
+_RANKING_SCHEDULERS = (
     AsyncHyperBandScheduler,
     HyperBandScheduler,
     MedianStoppingRule,
@@ -229,6 +230,8 @@ _TIMED_SCHEDULERS = (
 class SchedulerSettings:
     #: The scheduler that ranks: the run's own, or the one inside a ResourceChangingScheduler.
     ranker: Any
+    #: Whether it is one of Ray's that compare trials.
+    ranks: bool
     mode: str | None
     time_attr: str | None
     max_t: float | None
@@ -241,13 +244,15 @@ class SchedulerSettings:
     @classmethod
     def of(cls, scheduler: Any) -> "SchedulerSettings":
         ranker = getattr(scheduler, "_base_scheduler", scheduler)
-        if isinstance(ranker, _TIMED_SCHEDULERS) and not hasattr(ranker, "_time_attr"):
+        ranks = isinstance(ranker, _RANKING_SCHEDULERS)
+        if ranks and not hasattr(ranker, "_time_attr"):
             raise AttributeError(f"{type(ranker).__name__} has no _time_attr")
         mutated = getattr(ranker, "_hyperparam_bounds", None) or {}
         mutated = getattr(ranker, "_hyperparam_mutations", None) or mutated
         max_t = getattr(ranker, "_max_t", None) or getattr(ranker, "_max_t_attr", None)
         return cls(
             ranker,
+            ranks,
             mode=getattr(ranker, "_mode", None),
             time_attr=getattr(ranker, "_time_attr", None),
             max_t=max_t if getattr(ranker, "_stop_last_trials", True) else None,
@@ -261,6 +266,14 @@ class SchedulerSettings:
 def hyperband_milestone(scheduler: Any, trial: Trial) -> float:
     """The time at which HyperBand will next compare this trial with its bracket."""
     return float(scheduler._trial_info[trial][0]._cumul_r)
+
+
+@_mid_run
+def release_hyperband(scheduler: Any, controller: Any, live: Iterable[Trial]) -> None:
+    """Ends the trials that wait in a bracket whose last trial did not end on HyperBand's word."""
+    for bracket in {scheduler._trial_info[trial][0] for trial in live}:
+        if bracket.finished():
+            bracket.cleanup_full(controller)
 
 
 @_mid_run
@@ -292,6 +305,12 @@ def checkpoint_score_attribute(trial: Trial) -> str | None:
     manager: Any = trial.run_metadata.checkpoint_manager
     attribute: str | None = manager.checkpoint_config.checkpoint_score_attribute
     return attribute
+
+
+@_mid_run
+def worst_checkpoint_score(trial: Trial) -> float:
+    manager: Any = trial.run_metadata.checkpoint_manager
+    return math.inf if manager.checkpoint_config.checkpoint_score_order == "min" else -math.inf
 
 
 @_mid_run

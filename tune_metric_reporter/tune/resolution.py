@@ -10,11 +10,11 @@ from ray.tune.logger import TBXLoggerCallback
 from ray.tune.result import RESULT_DUPLICATE
 
 from ..metrics import catalog
-from ..metrics.gaps import measured
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
 from ..metrics.shape import Scan, scan
-from ..metrics.watch import Reading, TrialHistory, Watch
+from ..metrics.values import as_number
+from ..metrics.watch import Reading, TrialHistory, Watch, read_value
 from . import hooks
 from .askers import Askers
 from .gates import AliasGate, SchedulerGate, SearcherGate, StopperGate
@@ -35,7 +35,7 @@ class Resolution(Callback):
         self._histories: dict[str, TrialHistory] = {}
         self._notices = Notices()
         self._stop_values: dict[str, Any] = {}
-        self._stopper = StopperGate(controller.stopper)
+        self._stopper = StopperGate(controller.stopper, self.watch.requests)
         self._scheduler = SchedulerGate(
             controller.scheduler, scheduler, askers.scheduler_names, self._last_values
         )
@@ -84,9 +84,12 @@ class Resolution(Callback):
                     hooks.set_checkpoint_score_attribute(trial, key)
                 continue
             position = shape.position_of.get(key or name)
-            value = None if position is None else measured(key or name, values[position])
+            value = None if position is None else read_value(key or name, name, values[position])
             if value is None and name == score:
-                value = history.last_values.get(name, math.nan)
+                # A hair worse, or it would oust the checkpoint that earned the score.
+                last = as_number(history.last_values.get(name))
+                worst = hooks.worst_checkpoint_score(trial)
+                value = math.nan if last is None else math.nextafter(last, worst)
                 if name in shape.position_of:
                     metrics = _replaced(metrics, shape.chains[shape.position_of[name]], value)
             if value is not None and name not in shape.position_of:
@@ -118,6 +121,8 @@ class Resolution(Callback):
         donor = restored_with.get("trial_id", trial.trial_id)
         if since_restore == 1 and donor != trial.trial_id:
             self._inherit(history, donor)
+        elif since_restore == 1 and not restored:
+            history.last_values.clear()  # A retry from scratch has earned nothing yet.
         return self.watch.read(history, result, scanned, restored_with)
 
     def _process(
