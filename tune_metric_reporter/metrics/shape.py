@@ -141,13 +141,14 @@ def _walk(tree: dict[Any, Any]) -> Scan | None:
     """The hot loop of the package: breadth first, with no call a value. None means past a limit."""
     nodes: list[Any] = [tree]
     signature: list[Any] = []
+    most_nodes = MAX_VALUES + 1
     for node in nodes:
         kind = type(node)
         signature.append(kind)
         if kind is dict:
             signature += node
             nodes += node.values()
-            if len(nodes) > MAX_VALUES + 1:
+            if len(nodes) > most_nodes:
                 return None
     try:
         shape = _shapes.shape_of(signature, nodes)

@@ -20,8 +20,10 @@ _FLOAT64 = np.dtype("<f8")
 _add_up = np.add.reduce
 # Up to this size, sums of squares cannot overflow.
 _MODERATE = 1e140
-# How far below the maximum the right edges of n buckets lie, as fractions of the range.
-_EDGES = {n: np.arange(1 - n, 1) / n for n in range(1, MAX_BUCKETS + 1)}
+# Multiplied by (range, maximum), each gives the right edges of n buckets.
+_EDGES = {
+    n: np.column_stack([np.arange(1 - n, 1) / n, np.ones(n)]) for n in range(1, MAX_BUCKETS + 1)
+}
 # HistogramProto's min, max, num, sum and sum_squares, each after its key.
 _FIGURES = struct.Struct("<BdBdBdBdBd")
 # Its bucket_limit and bucket: the key and length of each, and the packing of the counts.
@@ -49,8 +51,7 @@ def encode_histogram(numbers: NDArray[Any]) -> bytes:
 def _encode_sorted(ordered: NDArray[np.float64], low: float, high: float, span: float) -> bytes:
     count = len(ordered)
     buckets = _BUCKETS.get(count, MAX_BUCKETS) if span else 1
-    edges = _EDGES[buckets] * span
-    edges += high
+    edges = _EDGES[buckets].dot((span, high))
     up_to_edge = ordered.searchsorted(edges, "right").tolist()
     total, squares = _add_up(ordered), ordered.dot(ordered)
     edges_header, counts_header, pack_counts = _LISTS[buckets]

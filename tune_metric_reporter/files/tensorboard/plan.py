@@ -1,7 +1,8 @@
 """Decides, once for each shape of result, what is charted and how."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate, combinations, compress
 from operator import eq
 from typing import Any, NamedTuple
@@ -16,16 +17,22 @@ from . import wire
 from .charting import SCALAR, Charting, is_respelt
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_)
+_FLOAT32 = np.dtype("<f4")
 _TEMPLATES_KEPT = 4
+
+
+@lru_cache(maxsize=256)
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{count}f").pack
 
 
 def as_float32(numbers: Sequence[Any]) -> bytes:
     """TensorBoard's scalars are 32-bit. A number beyond their range becomes infinite."""
     try:
-        return struct.pack(f"<{len(numbers)}f", *numbers)
+        return _packer(len(numbers))(*numbers)
     except (OverflowError, struct.error):
         with np.errstate(over="ignore"):
-            return np.array(list(map(as_float, numbers)), "<f4").tobytes()
+            return np.array(list(map(as_float, numbers)), _FLOAT32).tobytes()
 
 
 class Other(NamedTuple):
@@ -89,7 +96,7 @@ class _Template:
         self._holes = np.array(list(accumulate(map(len, values))), np.intp) - wire.FLOAT_SIZE
         # A view with a float at every byte offset lets one assignment fill all the holes.
         offsets = max(len(self._buffer) - wire.FLOAT_SIZE + 1, 0)
-        self._floats = np.ndarray(offsets, "<f4", self._buffer, strides=(1,))
+        self._floats = np.ndarray(offsets, _FLOAT32, self._buffer, strides=(1,))
 
     def fill(self, floats: Any) -> bytes:
         self._floats[self._holes] = floats[self._kept]
@@ -117,7 +124,7 @@ class Scalars:
 
     def encode(self, values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         """Leaves out NaN, mirrors that equal their original, and the positions in `repeats`."""
-        floats = np.frombuffer(as_float32(self._pick(values)), "<f4")
+        floats = np.frombuffer(as_float32(self._pick(values)), _FLOAT32)
         originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
         equal = None if originals == mirrors else tuple(map(eq, originals, mirrors))
         left_out = (np.isnan(floats).tobytes(), equal, tuple(repeats))
