@@ -18,7 +18,7 @@ from ray.tune.stopper import (
 from tests.events import series
 from tests.names.scripted import NAN, REWARD, Scripted, last_iterations, run_scripted
 from tests.tuning import Checkpoint, CheckpointConfig, FailureConfig, fit, report, stored_rows
-from tune_metric_reporter import DedupTBLogger, MetricResolver
+from tune_metric_reporter import DedupTBLogger, MetricResolver, default_callbacks
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
 
@@ -218,7 +218,8 @@ def test_a_result_that_contains_itself_does_not_hang_tune(tmp_path, caplog):
 def test_a_wrapped_searcher_that_takes_its_metric_from_tune_config_is_served(tmp_path):
     optuna = OptunaSearch(seed=0)
     config = {**BEST_REWARD, "search_alg": optuna, "max_concurrent_trials": 2}
-    replay(tmp_path, rewards(NAN, 1, 2, NAN), config, param_space={"x": tune.uniform(0, 1)})
+    options = {"param_space": {"x": tune.uniform(0, 1)}, "callbacks": default_callbacks()}
+    replay(tmp_path, rewards(NAN, 1, 2, NAN), config, **options)
     assert [trial.values for trial in optuna._ot_study.trials] == [[2]]
 
 

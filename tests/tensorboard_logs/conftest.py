@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,9 @@ class Trial(SimpleNamespace):
         config = config or {}
         searched = config if searched is None else searched
         super().__init__(local_path=str(folder), config=config, evaluated_params=searched)
+
+    def init_local_path(self):
+        Path(self.local_path).mkdir(parents=True, exist_ok=True)
 
 
 def log_results(folder, results, config=None, failed=False, **options):

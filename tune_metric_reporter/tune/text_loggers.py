@@ -1,7 +1,6 @@
 """Replacements for Ray's JSON and CSV loggers that keep every row and every key."""
 
 import shutil
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,9 +60,6 @@ class LosslessCSVLogger(TrialLogger[CsvLog], CSVLoggerCallback):
 
 
 def _folder_of(trial: Trial) -> TrialFolder:
-    # The log makes the folder itself, as soon as it can.
-    with suppress(OSError):
-        trial.init_local_path()
     path = Path(str(trial.local_path))
     # An upload fails if a file that it has listed is renamed before its turn.
     drafts = path.parent.parent if path.parent.name == _UPLOADED_FOLDER else path

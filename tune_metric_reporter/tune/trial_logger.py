@@ -76,7 +76,7 @@ class TrialLogger(LoggerCallback, Generic[Log]):
                 self._unwritten[trial] = log
 
     def get_state(self) -> dict[str, Any]:
-        current = [str(Path(trial.local_path or "").parent) for trial in self._trials[:1]]
+        current = [trial.local_experiment_path for trial in self._trials[:1]]
         return {"stagings": self._earlier_stagings + current}
 
     def set_state(self, state: dict[str, Any]) -> None:
@@ -108,6 +108,9 @@ class TrialLogger(LoggerCallback, Generic[Log]):
     def _log_of(self, trial: Trial) -> Log:
         log = self._logs.get(trial)
         if log is None:
+            # The log makes the folder itself, as soon as it can.
+            with suppress(OSError):
+                trial.init_local_path()
             self._rescue_files(trial)
             log = self._logs[trial] = self._unwritten.pop(trial, None) or self._open(trial)
         return log
