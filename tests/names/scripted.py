@@ -1,6 +1,7 @@
 """A trainable that reports what it is told to, shaped like today's RLlib."""
 
 import math
+import time
 
 from ray import tune
 
@@ -17,13 +18,15 @@ class Scripted(tune.Trainable):
     """Its reward is the `skill` that it began with, or was cloned from.
 
     `first` is the first iteration with a reward, `every` how often one comes from then on,
-    `diverges` the iteration from which the loss is NaN, and `ends` its last.
+    `diverges` the iteration from which the loss is NaN, `ends` its last, and `seconds` how long
+    each takes.
     """
 
     def setup(self, config):
         self.state = {"steps": 0, "skill": config.get("skill", 1), "first": config.get("first", 1)}
 
     def step(self):
+        time.sleep(self.config.get("seconds", 0))
         self.state["steps"] += STEPS
         iteration, skill = self.state["steps"] // STEPS, self.state["skill"]
         since_first = iteration - self.state["first"]
@@ -50,17 +53,23 @@ class Scripted(tune.Trainable):
         return True
 
 
-def run_scripted(storage, trials, tune_config=None, cpus=1, **run_config):
+def run_scripted(storage, trials, tune_config=None, **run_config):
     """Runs one trial for each config in `trials`, and returns the results in that order."""
     run_config.setdefault("callbacks", [MetricResolver()])
     run_config.setdefault("checkpoint_config", CheckpointConfig(checkpoint_at_end=False))
     space = {"index": tune.grid_search(range(len(trials))), "lr": 0.5}
-    for key, default in {"skill": 1, "first": 1, "every": 1, "diverges": 10**9, "ends": 0}.items():
+    for key, default in {
+        "skill": 1,
+        "first": 1,
+        "every": 1,
+        "diverges": 10**9,
+        "ends": 0,
+        "seconds": 0,
+    }.items():
         values = [trial.get(key, default) for trial in trials]
         space[key] = tune.sample_from(lambda config, values=values: values[config["index"]])
     tune_config = {"reuse_actors": True, **(tune_config or {})}
-    trainable = tune.with_resources(Scripted, {"cpu": cpus})
-    grid = fit(trainable, storage, space, tune_config, verbose=0, **run_config)
+    grid = fit(Scripted, storage, space, tune_config, verbose=0, **run_config)
     assert not grid.errors
     return grid
 

@@ -175,6 +175,5 @@ def test_a_users_own_scheduler_decides_even_before_the_first_value(tmp_path):
 @pytest.mark.parametrize("first", [2, NEVER])
 def test_hyperband_ends_a_trial_that_waited_at_max_t_for_a_late_one(first, tmp_path):
     scheduler = HyperBandScheduler(**OLD_NAMES, max_t=900, reduction_factor=100)
-    # One trial at a time fits, so the first is paused before the second starts.
-    grid = run_scripted(tmp_path, [{}, {"first": first}], {"scheduler": scheduler}, cpus=4)
+    grid = run_scripted(tmp_path, [{}, {"first": first, "seconds": 0.3}], {"scheduler": scheduler})
     assert last_iterations(grid) == [9, 9]
