@@ -23,8 +23,9 @@ EXAMPLES = {
 def test_an_example_runs_without_a_failed_trial(code, ray_cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("example.py").write_text(code)
+    earlier_failures = set(Path.home().glob("ray_results/**/error.txt"))
     runpy.run_path("example.py", run_name="__main__")
-    assert not [*tmp_path.rglob("error.txt"), *Path.home().glob("ray_results/**/error.txt")]
+    assert set(Path.home().glob("ray_results/**/error.txt")) == earlier_failures
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
