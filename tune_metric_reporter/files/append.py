@@ -42,6 +42,11 @@ class AppendOnlyFile:
             self._backlog = bytearray()
             _backlogged.discard(self)
 
+    def flush(self) -> None:
+        """Writes what could not be written before, or raises OSError."""
+        if self._backlog:
+            self.append(b"")
+
     def close(self) -> None:
         """Gives up the descriptor. Call it too after replacing the file by a rename."""
         _close(self._name)

@@ -111,8 +111,7 @@ class CsvLog(TextLog[Row]):
             new = new[:room]
         if not new or self._take_spare_columns(new):
             return
-        if self._file.has_backlog:
-            self._file.append(b"")
+        self._file.flush()
         size = self.path.stat().st_size
         self._rewrite(self._names + new, self._copied > _COPIES * size + _ALLOWANCE_BYTES)
         self._copied += size

@@ -10,7 +10,7 @@ import pandas as pd
 from ..metrics import catalog
 from ..metrics.errors import AmbiguousMetricError, MetricNotFoundError
 from ..metrics.renames import spellings
-from ..metrics.resolve import matches
+from ..metrics.resolve import column_matches, matches
 from ..metrics.shape import Shape, flatten, flatten_tree, picker
 from ..metrics.similar import nearest
 from .across_versions import are_one_metric
@@ -83,14 +83,9 @@ def _plan(
     names: Sequence[str], shape: Shape
 ) -> tuple[Sequence[_Meaning], Callable[[Sequence[Any]], Sequence[Any]]]:
     """The picker takes a result's values followed by NaN, which stands in for what is missing."""
-    meanings = [_Meaning(name, tuple(_keys_for(name, shape.position_of))) for name in names]
+    meanings = [_Meaning(name, tuple(column_matches(name, shape.position_of))) for name in names]
     missing = len(shape.paths)
     return meanings, picker([shape.position_of[m.keys[0]] if m.keys else missing for m in meanings])
-
-
-def _keys_for(name: str, paths: Collection[str]) -> list[str]:
-    headed = (key for key, header in catalog.TUNE_HEADERS.items() if header == name)
-    return matches(name, paths) or [key for key in headed if key in paths]
 
 
 def _latest_paths(trials: Iterable[StoredTrial]) -> Collection[str]:
@@ -112,7 +107,7 @@ class _Column:
     def add_trial(self, meanings: Sequence[_Meaning], values: Sequence[Any]) -> None:
         target, distinct = meanings[-1].target, dict.fromkeys(meanings)
         candidates = {key: None for meaning in distinct for key in meaning.keys}
-        found = _keys_for(target, candidates) or list(candidates)
+        found = column_matches(target, candidates) or list(candidates)
         self._require_one_metric(found)
         self.keys |= dict.fromkeys(found if target == self.name else [self.name])
         known = (self.name, *spellings(self.name))

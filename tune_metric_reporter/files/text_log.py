@@ -41,8 +41,7 @@ class TextLog(Generic[Row]):
     def close(self) -> None:
         try:
             self._flush()
-            if self._file.has_backlog:
-                self._file.append(b"")
+            self._file.flush()
         finally:
             self._file.close()
 

@@ -54,6 +54,12 @@ def matches(name: str, paths: Collection[str]) -> list[str]:
     return [path for path in found if path not in repeats]
 
 
+def column_matches(name: str, paths: Collection[str]) -> list[str]:
+    """`matches`, or else the key that Tune's tables head with `name`, such as `loss`."""
+    headed = (key for key, header in catalog.TUNE_HEADERS.items() if header == name)
+    return matches(name, paths) or [key for key in headed if key in paths]
+
+
 def renamed(name: str, paths: Collection[str]) -> str | None:
     """The catalog's most trustworthy key for `name`, even if `name` is itself there."""
     return next((key for key in spellings(name) if key in paths), None)

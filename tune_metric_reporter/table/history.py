@@ -9,7 +9,7 @@ from ..metrics import catalog
 from ..metrics.gaps import EvaluationRepeats, measured, nan_is_gap
 from ..metrics.kinds import rewarded_policy
 from ..metrics.renames import spellings
-from ..metrics.resolve import matches
+from ..metrics.resolve import column_matches
 from ..metrics.shape import Scan, Shape, picker, scan
 from ..metrics.values import as_float, as_number, is_float
 
@@ -20,7 +20,6 @@ _TREND_POINTS = 8
 _KEPT_POINTS = 32
 _MAX_OLDER_VALUES = 5000
 _NOTHING = scan({})
-_KEY_OF_HEADER = {header: key for key, header in catalog.TUNE_HEADERS.items()}
 
 
 def exact(name: str, paths: Collection[str]) -> str | None:
@@ -28,9 +27,7 @@ def exact(name: str, paths: Collection[str]) -> str | None:
 
 
 def resolved(name: str, paths: Collection[str]) -> str | None:
-    found = matches(name, paths)
-    if not found and name in _KEY_OF_HEADER:
-        return exact(_KEY_OF_HEADER[name], paths)
+    found = column_matches(name, paths)
     return found[0] if len(found) == 1 else None
 
 

@@ -87,8 +87,7 @@ class EventLog:
 
     def close(self) -> None:
         try:
-            if self._file.has_backlog:
-                self._file.append(b"")
+            self._file.flush()
         finally:
             self._file.close()
 
