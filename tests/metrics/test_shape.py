@@ -82,3 +82,18 @@ def test_keys_that_are_equal_but_spelt_differently_are_told_apart():
         ["p/1.0"],
         ["p/True"],
     ]
+
+
+@pytest.mark.parametrize(
+    "trees",
+    [
+        [{"k": 0, "a\0b": 1, "c": 2, "z": 3}, {"k": 0, "a": 1, "b\0c": 2, "z": 3}],
+        [{"ab": 1, "c": 2, "z": 3}, {"a": 1, "bc": 2, "z": 3}],
+        [{"a": {"x": 1, "y": 2}, "b": {"z": 3}}, {"a": {"x": 1}, "b": {"y": 2, "z": 3}}],
+        [{"a": {}, "b": {"x": 1}}, {"a": {"x": 1}, "b": {}}],
+    ],
+)
+def test_results_that_look_alike_do_not_share_a_shape(trees):
+    for tree in trees * 2:
+        shape, values, _ = scan(tree)
+        assert list(zip(shape.chains, values, strict=True)) == list(leaves(tree))

@@ -31,22 +31,19 @@ def measured(path: str, value: Any) -> int | float | None:
 class _Keys:
     """Some of a shape's values."""
 
-    def __init__(self, shape: Shape, positions: list[int]) -> None:
-        self.positions = positions
+    def __init__(
+        self, shape: Shape, positions: list[int], equal: Callable[[Any, Any], Any]
+    ) -> None:
+        self._positions = positions
+        self._equal = equal
         self.pick = picker(positions)
-        self.paths = self.pick(shape.paths)
+        self._paths = self.pick(shape.paths)
 
-    def repeats(
-        self,
-        values: Sequence[Any],
-        old_keys: "_Keys",
-        old_values: Sequence[Any],
-        equal: Callable[[Any, Any], Any],
-    ) -> list[int]:
-        old: Iterable[Any] = old_keys.pick(old_values)
-        if old_keys.paths != self.paths:
-            old = map(dict(zip(old_keys.paths, old, strict=True)).get, self.paths)
-        return list(compress(self.positions, map(equal, old, self.pick(values))))
+    def repeats(self, new: Sequence[Any], old_keys: "_Keys", old: Iterable[Any]) -> list[int]:
+        """Takes what `pick` gave for this result, and what `old_keys.pick` gave for the last."""
+        if old_keys._paths != self._paths:
+            old = map(dict(zip(old_keys._paths, old, strict=True)).get, self._paths)
+        return list(compress(self._positions, map(self._equal, old, new)))
 
 
 class _EvaluationKeys:
@@ -55,8 +52,8 @@ class _EvaluationKeys:
         numbers = [at for at in found if issubclass(shape.types[at], Real)]
         # A user's own function may use the same words, and repeats nothing.
         self.are_rllibs = any(nan_is_gap(shape.paths[at]) for at in found)
-        self.numbers = _Keys(shape, numbers)
-        self.others = _Keys(shape, sorted(set(found).difference(numbers)))
+        self.numbers = _Keys(shape, numbers, eq)
+        self.others = _Keys(shape, sorted(set(found).difference(numbers)), same_value)
         self.timings = [
             at for at in numbers if _TIMING.fullmatch(split_evaluation(shape.paths[at])[1])
         ]
@@ -66,22 +63,22 @@ class EvaluationRepeats:
     """Spots the evaluation values that RLlib repeats between evaluations. One for each trial."""
 
     def __init__(self) -> None:
-        self._previous: tuple[_EvaluationKeys, Sequence[Any]] | None = None
+        self._previous: tuple[_EvaluationKeys, Sequence[Any], Sequence[Any]] | None = None
 
     def positions(self, result: Mapping[Any, Any], scanned: Scan) -> Sequence[int]:
         """Where in `scanned.values` the repeats are. Give it each result of the trial, in order."""
         keys = scanned.shape.derived(_EvaluationKeys, _EvaluationKeys)
         if not keys.are_rllibs:
             return ()
-        numbers, others = keys.numbers, keys.others
-        earlier, self._previous = self._previous, (keys, scanned.values)
+        numbers, others = keys.numbers.pick(scanned.values), keys.others.pick(scanned.values)
+        earlier, self._previous = self._previous, (keys, numbers, others)
         is_due = _evaluation_is_due(result)
         if is_due or earlier is None:
             return ()
         # Value by value, because throughput arrives one iteration after its evaluation.
-        old_keys, old = earlier
-        repeats = numbers.repeats(scanned.values, old_keys.numbers, old, eq)
-        repeats += others.repeats(scanned.values, old_keys.others, old, same_value)
+        old_keys, old_numbers, old_others = earlier
+        repeats = keys.numbers.repeats(numbers, old_keys.numbers, old_numbers)
+        repeats += keys.others.repeats(others, old_keys.others, old_others)
         # An Algorithm run inside a function leaves no interval in the result's config.
         if is_due is None:
             timed = {at for at in keys.timings if scanned.values[at] == scanned.values[at]}

@@ -16,6 +16,7 @@ T = TypeVar("T")
 _CACHE_BUDGET = 60_000
 _SHAPE_OVERHEAD = 40
 _ALIKE_SHAPES = 16
+_KEY_SEPARATOR = "\0"
 
 
 def picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
@@ -104,29 +105,35 @@ def flatten_tree(tree: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 class _ShapeCache:
-    """Finds a shape by its signature. Comparing a signature costs half as much as hashing it, so
-    only a sample of it is hashed."""
+    """Finds a shape by its keys and layout. Comparing them costs half as much as hashing them, so
+    only a sample is hashed."""
 
     def __init__(self) -> None:
-        self._by_sample: dict[tuple[Any, ...], list[tuple[list[Any], dict[int, type], Shape]]] = {}
+        self._by_sample: dict[tuple[Any, ...], list[tuple[Any, list[Any], Shape]]] = {}
         self._weight = 0
 
-    def shape_of(self, signature: list[Any], nodes: list[Any]) -> Shape:
-        sample = tuple(signature[::-16])
-        for known, odd_keys, shape in self._by_sample.get(sample, ()):
+    def shape_of(self, keys: list[Any], layout: list[Any], nodes: list[Any]) -> Shape:
+        spelling: str | list[Any]
+        try:
+            # One string is much quicker to compare than many that lie all over memory.
+            spelling = _KEY_SEPARATOR.join(keys)
+        except TypeError:
             # The keys 1, 1.0 and True are equal, but are spelt differently.
-            if known == signature and not (
-                odd_keys and any(type(signature[at]) is not kind for at, kind in odd_keys.items())
-            ):
+            spelling = [*keys, *map(type, keys)]
+        sample = (len(spelling), *keys[::-16], *layout[::-16])
+        for known_spelling, known_layout, shape in self._by_sample.get(sample, ()):
+            if known_layout == layout and known_spelling == spelling:
                 return shape
         shape = Shape(nodes)
+        # Other keys could be joined to the same string.
+        if isinstance(spelling, str) and _KEY_SEPARATOR in "".join(keys):
+            return shape
         if self._weight > _CACHE_BUDGET:
             self._by_sample.clear()
             self._weight = 0
         self._weight += min(len(nodes), _CACHE_BUDGET // 8) + _SHAPE_OVERHEAD
         alike = self._by_sample.get(sample, [])
-        odd_keys = {at: type(x) for at, x in enumerate(signature) if not isinstance(x, str | type)}
-        self._by_sample[sample] = [(signature, odd_keys, shape), *alike[: _ALIKE_SHAPES - 1]]
+        self._by_sample[sample] = [(spelling, layout, shape), *alike[: _ALIKE_SHAPES - 1]]
         return shape
 
 
@@ -140,18 +147,22 @@ class _TooDeepError(Exception):
 def _walk(tree: dict[Any, Any]) -> Scan | None:
     """The hot loop of the package: breadth first, with no call a value. None means past a limit."""
     nodes: list[Any] = [tree]
-    signature: list[Any] = []
+    keys: list[Any] = []
+    # The size of each dict, and the type of each other value.
+    layout: list[Any] = []
     most_nodes = MAX_VALUES + 1
     for node in nodes:
-        kind = type(node)
-        signature.append(kind)
-        if kind is dict:
-            signature += node
+        if type(node) is not dict:
+            layout.append(type(node))
+            continue
+        layout.append(len(node))
+        if node:
+            keys += node
             nodes += node.values()
             if len(nodes) > most_nodes:
                 return None
     try:
-        shape = _shapes.shape_of(signature, nodes)
+        shape = _shapes.shape_of(keys, layout, nodes)
     except _TooDeepError:
         return None
     return Scan(shape, shape.pick_values(nodes))
