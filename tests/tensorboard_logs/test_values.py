@@ -104,6 +104,31 @@ def test_each_value_is_counted_in_the_bucket_that_holds_it(values):
         assert count == sum(value <= limit for value in values)
 
 
+@pytest.mark.parametrize(
+    ("count", "buckets"), [(2, 2), (840, 29), (841, 30), (4096, 30), (4097, 30)]
+)
+def test_a_histogram_of_any_length_adds_up(count, buckets, log):
+    values = list(range(count, 0, -1))
+    ((_, histogram),) = histograms(log({"x": values}))["x"]
+    assert len(histogram.bucket) == len(histogram.bucket_limit) == buckets
+    assert sum(histogram.bucket) == count
+    assert (histogram.sum, histogram.sum_squares) == (sum(values), sum(v * v for v in values))
+
+
+@pytest.mark.parametrize(
+    ("mirror_of", "is_kept"),
+    [(lambda rewards: rewards, False), (list, False), (lambda rewards: [*rewards, 7.0], True)],
+    ids=["the same list", "a copy", "other values"],
+)
+def test_a_mirrored_list_is_kept_only_if_it_differs(mirror_of, is_kept, log):
+    rewards = [3.0, 1.0, 2.0]
+    mirror = {"hist_stats": {"episode_reward": mirror_of(rewards)}}
+    stats = {"episode_reward": rewards, "unrelated": rewards}
+    charted = histograms(log({"sampler_results": mirror, "hist_stats": stats}))
+    assert {"hist_stats/episode_reward", "hist_stats/unrelated"} <= set(charted)
+    assert ("sampler_results/hist_stats/episode_reward" in charted) == is_kept
+
+
 def test_a_series_of_one_item_stays_in_its_histogram(log):
     folder = log({"x": [3.0, 5.0]}, {"x": 4.0}, {"x": []})
     assert [(step, h.sum) for step, h in histograms(folder)["x"]] == [(1, 8), (2, 4)]

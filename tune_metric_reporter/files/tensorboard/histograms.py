@@ -3,7 +3,6 @@
 import math
 import struct
 import sys
-from operator import sub
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,29 @@ from . import wire
 # As many as TensorBoard draws.
 MAX_BUCKETS = 30
 
-# Fewer for few values.
-_BUCKETS = {count: math.isqrt(count) + 1 for count in range(1, (MAX_BUCKETS - 1) ** 2)}
 _FLOAT64 = np.dtype("<f8")
-_add_up = np.add.reduce
+# A product with ones adds up a short array in half the time that `sum` takes.
+_ONES = np.ones(4096)
 # Up to this size, sums of squares cannot overflow.
 _MODERATE = 1e140
-# Multiplied by (range, maximum), each gives the right edges of n buckets.
-_EDGES = {
-    n: np.column_stack([np.arange(1 - n, 1) / n, np.ones(n)]) for n in range(1, MAX_BUCKETS + 1)
-}
 # HistogramProto's min, max, num, sum and sum_squares, each after its key.
 _FIGURES = struct.Struct("<BdBdBdBdBd")
-# Its bucket_limit and bucket: the key and length of each, and the packing of the counts.
-_LISTS = {
-    n: (wire.field_header(6, 8 * n), wire.field_header(7, 8 * n), struct.Struct(f"<{n}d").pack)
-    for n in _EDGES
-}
+
+
+class _Buckets:
+    """What all histograms with this many buckets share. One product costs less than two ufuncs."""
+
+    def __init__(self, count: int) -> None:
+        #: From (range, maximum), the right edges.
+        self.edges = np.column_stack([np.arange(1 - count, 1) / count, np.ones(count)]).dot
+        #: From the number of values up to each edge, the number in each bucket.
+        self.counts = (np.eye(count) - np.eye(count, k=-1)).dot
+        self.edges_header = wire.field_header(6, count * _FLOAT64.itemsize)
+        self.counts_header = wire.field_header(7, count * _FLOAT64.itemsize)
+
+
+# Fewer buckets for few values: one more than the square root of their number.
+_BUCKETS = [_Buckets(root + 1) for root in range(MAX_BUCKETS)]
 
 
 def encode_histogram(numbers: NDArray[Any]) -> bytes:
@@ -50,17 +55,16 @@ def encode_histogram(numbers: NDArray[Any]) -> bytes:
 
 def _encode_sorted(ordered: NDArray[np.float64], low: float, high: float, span: float) -> bytes:
     count = len(ordered)
-    buckets = _BUCKETS.get(count, MAX_BUCKETS) if span else 1
-    edges = _EDGES[buckets].dot((span, high))
-    up_to_edge = ordered.searchsorted(edges, "right").tolist()
-    total, squares = _add_up(ordered), ordered.dot(ordered)
-    edges_header, counts_header, pack_counts = _LISTS[buckets]
+    buckets = _BUCKETS[min(math.isqrt(count), MAX_BUCKETS - 1) if span else 0]
+    edges = buckets.edges((span, high))
+    total = ordered.dot(_ONES[:count]) if count <= len(_ONES) else ordered.sum()
+    squares = ordered.dot(ordered)
     return b"".join(
         (
             _FIGURES.pack(0x09, low, 0x11, high, 0x19, count, 0x21, total, 0x29, squares),
-            edges_header,
+            buckets.edges_header,
             edges.tobytes(),
-            counts_header,
-            pack_counts(*map(sub, up_to_edge, [0, *up_to_edge])),
+            buckets.counts_header,
+            buckets.counts(ordered.searchsorted(edges, "right")).tobytes(),
         )
     )

@@ -30,6 +30,10 @@ def _same(first: Content, second: Content | None) -> bool:
     return type(first) is type(second) and first == second
 
 
+def _is_one_of(value: Any, positions: list[int], values: Sequence[Any]) -> bool:
+    return id(value) in map(id, map(values.__getitem__, positions))
+
+
 class OtherValues:
     """One for each trial, since text is written only when it changes."""
 
@@ -45,6 +49,10 @@ class OtherValues:
             if position in repeats:
                 continue
             value = values[position]
+            # RLlib's mirror is often the very same list, which need not be read to be dropped.
+            if originals and _is_one_of(value, originals, values):
+                self._charting.dropped_mirrors.add(path)
+                continue
             is_list = type(value) is list or type(value) is tuple
             try:
                 content = contents[position] = read_array(value) if is_list else _read(value)
