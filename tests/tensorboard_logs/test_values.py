@@ -129,6 +129,16 @@ def test_a_mirrored_list_is_kept_only_if_it_differs(mirror_of, is_kept, log):
     assert ("sampler_results/hist_stats/episode_reward" in charted) == is_kept
 
 
+@pytest.mark.parametrize(
+    "wrap", [list, np.array, torch.tensor, lambda row: [np.array(row)], lambda row: np.array([row])]
+)
+def test_a_histogram_leaves_the_reported_values_in_their_order(wrap, log):
+    value = wrap(np.array([3.0, 1.0, 2.0]))
+    ((_, histogram),) = histograms(log({"x": value}))["x"]
+    assert (histogram.min, histogram.max) == (1, 3)
+    assert np.ravel(value).tolist() == [3, 1, 2]
+
+
 def test_a_series_of_one_item_stays_in_its_histogram(log):
     folder = log({"x": [3.0, 5.0]}, {"x": 4.0}, {"x": []})
     assert [(step, h.sum) for step, h in histograms(folder)["x"]] == [(1, 8), (2, 4)]

@@ -3,7 +3,6 @@
 import math
 import struct
 import sys
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from . import wire
 # As many as TensorBoard draws.
 MAX_BUCKETS = 30
 
-_FLOAT64 = np.dtype("<f8")
+_DOUBLE_SIZE = 8
 # A product with ones adds up a short array in half the time that `sum` takes.
 _ONES = np.ones(4096)
 # Up to this size, sums of squares cannot overflow.
@@ -30,17 +29,16 @@ class _Buckets:
         self.edges = np.column_stack([np.arange(1 - count, 1) / count, np.ones(count)]).dot
         #: From the number of values up to each edge, the number in each bucket.
         self.counts = (np.eye(count) - np.eye(count, k=-1)).dot
-        self.edges_header = wire.field_header(6, count * _FLOAT64.itemsize)
-        self.counts_header = wire.field_header(7, count * _FLOAT64.itemsize)
+        self.edges_header = wire.field_header(6, count * _DOUBLE_SIZE)
+        self.counts_header = wire.field_header(7, count * _DOUBLE_SIZE)
 
 
 # Fewer buckets for few values: one more than the square root of their number.
 _BUCKETS = [_Buckets(root + 1) for root in range(MAX_BUCKETS)]
 
 
-def encode_histogram(numbers: NDArray[Any]) -> bytes:
-    """A HistogramProto of the finite numbers. Empty if there are none."""
-    ordered = (numbers if numbers.ndim == 1 else numbers.ravel()).astype(_FLOAT64)
+def encode_histogram(ordered: NDArray[np.float64]) -> bytes:
+    """A HistogramProto of the finite numbers, or nothing if there are none. Sorts them in place."""
     ordered.sort()
     low, high = ordered.item(0), ordered.item(-1)
     if low > -_MODERATE and high < _MODERATE:

@@ -24,14 +24,8 @@ def _read(value: Any) -> Content:
     return read_array(value) if number is None else number
 
 
-def _same(first: Content, second: Content | None) -> bool:
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return first.dtype == second.dtype and first.tobytes() == second.tobytes()
-    return type(first) is type(second) and first == second
-
-
-def _is_one_of(value: Any, positions: list[int], values: Sequence[Any]) -> bool:
-    return id(value) in map(id, map(values.__getitem__, positions))
+def _comparable(content: Content) -> object:
+    return (content.dtype, content.tobytes()) if isinstance(content, np.ndarray) else content
 
 
 class OtherValues:
@@ -43,29 +37,28 @@ class OtherValues:
 
     def encode(self, others: list[Other], values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         encoded = []
-        contents: dict[int, Content] = {}
+        compared: dict[int, object] = {}
         for other in others:
-            position, path, originals, _ = other
-            if position in repeats:
+            if other.position in repeats:
                 continue
-            value = values[position]
+            value, originals = values[other.position], other.originals
             # RLlib's mirror is often the very same list, which need not be read to be dropped.
-            if originals and _is_one_of(value, originals, values):
-                self._charting.dropped_mirrors.add(path)
+            if originals and value is values[originals[0]]:
+                self._charting.dropped_mirrors.add(other.path)
                 continue
             is_list = type(value) is list or type(value) is tuple
             try:
-                content = contents[position] = read_array(value) if is_list else _read(value)
-                for original in originals:
-                    if _same(content, contents.get(original)):
-                        self._charting.dropped_mirrors.add(path)
-                        break
-                else:
-                    encoded.append(self.encode_one(other, content, is_list))
+                content = read_array(value) if is_list else _read(value)
+                if originals or other.is_mirrored:
+                    held = compared[other.position] = _comparable(content)
+                    if held in map(compared.get, originals):
+                        self._charting.dropped_mirrors.add(other.path)
+                        continue
+                encoded.append(self.encode_one(other, content, is_list))
             except Exception as error:
                 reason = error if isinstance(error, UnchartableError) else repr(error)
-                message = f"{quoted(path)} is not charted in TensorBoard: {reason}."
-                self._charting.notices.once(path, message)
+                message = f"{quoted(other.path)} is not charted in TensorBoard: {reason}."
+                self._charting.notices.once(other.path, message)
         return b"".join(encoded)
 
     def encode_one(self, other: Other, content: Content, is_list: bool = False) -> bytes:
@@ -83,8 +76,12 @@ class OtherValues:
                 return media.image_value(self._tag(other, IMAGE), frames)
             except ImportError:
                 raise UnchartableError("images and video need `pip install pillow`") from None
+        # An array that was read from a flat list is ours to sort. Any other may be the user's.
+        if not is_list or content.ndim > 1:
+            content = content.astype(np.float64, order="C").ravel()
         if histogram := encode_histogram(content):
-            return wire.histogram_header(self._tag(other, HISTOGRAM), len(histogram)) + histogram
+            tag = other.tags.get(HISTOGRAM) or self._tag(other, HISTOGRAM)
+            return wire.histogram_header(tag, len(histogram)) + histogram
         return b""
 
     def _scalar(self, other: Other, number: float) -> bytes:

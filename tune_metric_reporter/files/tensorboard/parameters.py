@@ -50,4 +50,4 @@ class Parameters:
     def _encode(self, path: str, value: Parameter) -> bytes:
         key = f"{catalog.CONFIG}/{path}"
         is_selected = self._charting.selects(key)
-        return self._encoder.encode_one(Other(0, key, [], {}), value) if is_selected else b""
+        return self._encoder.encode_one(Other(0, key), value) if is_selected else b""

@@ -2,10 +2,11 @@
 
 import struct
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, combinations, compress
 from operator import eq
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,15 +36,18 @@ def as_float32(numbers: Sequence[Any]) -> bytes:
             return np.array(list(map(as_float, numbers)), _FLOAT32).tobytes()
 
 
-class Other(NamedTuple):
+@dataclass(slots=True)
+class Other:
     """A value that must be looked at each time: a list, an array, a string, an object."""
 
     position: int
     path: str
     #: The positions of the keys that it is known to repeat.
-    originals: list[int]
+    originals: list[int] = field(default_factory=list)
+    #: Whether another key is known to repeat it.
+    is_mirrored: bool = False
     #: Its tag for each kind of data that it has held.
-    tags: dict[str, str]
+    tags: dict[str, str] = field(default_factory=dict)
 
 
 class Plan:
@@ -59,13 +63,14 @@ class Plan:
             if decision:
                 numbers[position] = decision
             elif decision is not None:
-                others[position] = Other(position, shape.paths[position], [], {})
+                others[position] = Other(position, shape.paths[position])
         mirrors = []
         for original, mirror in shape.derived(_mirror_pairs, _mirror_pairs):
             if original in numbers and mirror in numbers:
                 mirrors.append((original, mirror))
             elif original in others and mirror in others:
                 others[mirror].originals.append(original)
+                others[original].is_mirrored = True
         self.scalars = Scalars(numbers, mirrors, shape.paths, charting)
         # Originals first, so that their content is at hand for their mirrors.
         self.others = sorted(others.values(), key=lambda other: len(other.originals))
