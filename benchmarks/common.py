@@ -44,10 +44,10 @@ def generated_results(scalars, count, seed=0):
 
 
 def replayed_results(stream, count):
-    """A recorded stream, repeated with rising iterations."""
-    recorded = load_stream(stream)
+    """A recorded stream with rising iterations, each result freshly unpickled."""
+    pickled = [pickle.dumps(result) for result in load_stream(stream)]
     for index in range(count):
-        yield as_delivered({**recorded[index % len(recorded)], "training_iteration": index + 1})
+        yield {**pickle.loads(pickled[index % len(pickled)]), "training_iteration": index + 1}
 
 
 def as_delivered(result):

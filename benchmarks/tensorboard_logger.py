@@ -72,7 +72,7 @@ def compare(name, results, ours_count, peer_count):
         for peer, make in peers.items()
     }
     contenders["ours"] = partial(measure, DedupTBLogger, results, ours_count, sizes, "ours")
-    seconds = common.interleaved(contenders)
+    seconds = common.interleaved(contenders, rounds=7)
     ours = seconds["ours"]
     return (
         name,

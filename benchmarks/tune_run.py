@@ -10,14 +10,14 @@ from unittest.mock import patch
 
 from ray import tune
 from ray.tune.execution.tune_controller import TuneController
-from ray.tune.logger import CSVLoggerCallback
+from ray.tune.logger import CSVLoggerCallback, TBXLoggerCallback
 from ray.tune.result import AUTO_RESULT_KEYS
 from ray.tune.schedulers import ASHAScheduler
 
 from benchmarks import common
 from tests.streams import load_stream
 from tests.tuning import CheckpointConfig, fit
-from tune_metric_reporter import MetricReporter, MetricResolver, default_callbacks
+from tune_metric_reporter import DedupTBLogger, MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.local_ray import local_ray
 
 STREAMS = ("2.61.0-ppo", "2.61.0-dqn", "2.61.0-ppo-old-stack-custom-metrics")
@@ -104,6 +104,24 @@ def throughput(stream):
     return stream, *(f"{rate:,.0f} ({rate / rates['stock']:.1f}x)" for rate in rates.values())
 
 
+def tensorboard_in_the_driver(stream):
+    """Here Tune's own work leaves the processor's caches cold for each call, unlike in a replay."""
+
+    def seconds(logger):
+        calls = []
+
+        class Timed(logger):
+            def log_trial_result(self, *arguments):
+                calls.append(common.cpu_seconds(partial(super().log_trial_result, *arguments)))
+
+        run(stream, lambda: {"verbose": 1, "callbacks": [Timed()]}, stock_loggers=False)
+        return median(calls)
+
+    loggers = (TBXLoggerCallback, DedupTBLogger)
+    stock, ours = common.interleaved({each: partial(seconds, each) for each in loggers}).values()
+    return stream, f"{ours * 1e6:,.0f}", f"{stock * 1e6:,.0f}", f"{stock / ours:.0f}x"
+
+
 def resolving(stream):
     """Times the part of Tune's step in which names are resolved, with and without resolving.
 
@@ -140,6 +158,9 @@ def main():
     with local_ray(num_cpus=TRIALS, logging_level="error", log_to_driver=False):
         headers = ["Stock", "default_callbacks()", "With MetricReporter", "Stock CSV alone"]
         common.print_table("Results a second", ["Results", *headers], map(throughput, STREAMS))
+        headers = ["Results", "Ours, µs", "Stock, µs", "vs stock"]
+        rows = map(tensorboard_in_the_driver, STREAMS)
+        common.print_table("TensorBoard logging in the driver", headers, rows)
         headers = ["Whole driver, µs", "Handling: stock, µs", "Resolving, µs", "Of the whole"]
         rows = [resolving(STREAMS[0])]
         common.print_table("The driver's CPU time a result", ["Results", *headers], rows)
