@@ -28,7 +28,9 @@ RESPELLINGS = [
 ]
 
 
-def quantity(path):
+def quantity(path, stream):
+    if stream.startswith("2.23") and re.match(r"env_runners/num_\w+_steps_sampled_lifetime", path):
+        return "2.23's own sum of lifetime counts"
     for pattern, replacement in RESPELLINGS:
         path = re.sub(pattern, replacement, path)
     return path
@@ -52,7 +54,7 @@ def test_each_distinct_scalar_and_histogram_is_there_exactly_once(stream, log):
     folder = log(*results)
     scalars, sums = defaultdict(Counter), defaultdict(Counter)
     for step, value in raw_values(folder):
-        name = quantity(value.tag.removeprefix("ray/tune/"))
+        name = quantity(value.tag.removeprefix("ray/tune/"), stream)
         if value.HasField("simple_value"):
             scalars[step][name, value.simple_value] += 1
         elif value.HasField("histo"):
@@ -62,10 +64,12 @@ def test_each_distinct_scalar_and_histogram_is_there_exactly_once(stream, log):
     for step, result in zip(sorted(scalars), results, strict=True):
         values = measurements(result, previous).items()
         previous = flatten_dict(result)
-        numbers = {(quantity(p), v) for p, v in values if isinstance(v, Real) and not math.isnan(v)}
+        numbers = {
+            (quantity(p, stream), v) for p, v in values if isinstance(v, Real) and not math.isnan(v)
+        }
         assert scalars[step] == Counter((name, float(np.float32(v))) for name, v in numbers)
         lists = {
-            (quantity(path), len(value), round(sum(value), 6))
+            (quantity(path, stream), len(value), round(sum(value), 6))
             for path, value in values
             if isinstance(value, list) and value and isinstance(value[0], Real)
         }
@@ -86,6 +90,21 @@ def test_the_same_key_is_kept_all_through_a_run(stream, kept, dropped, log):
     curves = series(log(*load_stream(stream)))
     assert len(curves[kept]) == 10
     assert not [tag for tag in curves if tag.startswith(dropped)]
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_a_training_curve_has_every_point_that_was_reported(stream, log):
+    results = load_stream(stream)
+    reported = Counter(
+        path
+        for result in results
+        for path, value in flatten_dict(result).items()
+        if isinstance(value, Real) and not math.isnan(value)
+    )
+    curves = {tag: len(points) for tag, points in series(log(*results)).items()}
+    training = [tag for tag in curves if tag in reported and not tag.startswith("evaluation/")]
+    assert training
+    assert {tag: curves[tag] for tag in training} == {tag: reported[tag] for tag in training}
 
 
 @pytest.mark.parametrize("has_config", [True, False])

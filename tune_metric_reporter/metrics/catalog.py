@@ -117,6 +117,8 @@ class Mirror(NamedTuple):
     original: str
     # Only in a result that also holds this key.
     beside: str | None = None
+    # Only in a result that does not hold this key.
+    unless: str | None = None
     # Only in a result with no agent or policy but the default one.
     single_agent: bool = False
 
@@ -144,8 +146,12 @@ MIRRORS = (
     ),
     Mirror(r"((?:env_runners/)?)episode_reward_(mean|min|max)", r"\1episode_return_\2"),
     Mirror(r"((?:env_runners/)?)episodes_this_iter", r"\1num_episodes"),
+    Mirror(r"num_env_steps_sampled(?:_lifetime)?", "timesteps_total"),
+    # Ray 2.23, which counts episodes at the top level, overcounts here after its first result.
     Mirror(
-        r"num_env_steps_sampled|(?:env_runners/)?num_env_steps_sampled_lifetime", "timesteps_total"
+        r"env_runners/num_env_steps_sampled_lifetime",
+        "timesteps_total",
+        unless="num_episodes_lifetime",
     ),
     Mirror(r"num_agent_steps_sampled(?:_lifetime)?", "agent_timesteps_total"),
     Mirror(r"num_env_steps_trained_this_iter", "num_steps_trained_this_iter"),

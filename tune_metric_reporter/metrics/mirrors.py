@@ -24,8 +24,9 @@ def mirror_groups(paths: Collection[str]) -> list[list[str]]:
     single_agent = not any(map(_OTHER_AGENT.fullmatch, paths))
     groups: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        original, beside = _original(path, single_agent)
-        groups[original if beside is None or beside in present else path].append(path)
+        original, beside, unless = _original(path, single_agent)
+        applies = (beside is None or beside in present) and unless not in present
+        groups[original if applies else path].append(path)
     for original, group in groups.items():
         # An original that is itself a mirror stands in two groups.
         if original in present and original not in group:
@@ -46,15 +47,17 @@ def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:
 
 
 @lru_cache(maxsize=4096)
-def _original(path: str, single_agent: bool) -> tuple[str, str | None]:
+def _original(path: str, single_agent: bool) -> tuple[str, str | None, str | None]:
+    """The key that a path may repeat, and the rules' `beside` and `unless` keys."""
     scope, rest = split_evaluation(path)
-    beside = None
+    beside = unless = None
     if _ANY_RULE.fullmatch(rest):
         for pattern, rule in _RULES:
             if (single_agent or not rule.single_agent) and (match := pattern.fullmatch(rest)):
                 rest = match.expand(rule.original)
                 beside = scope + match.expand(rule.beside) if rule.beside else beside
-    return scope + rest, beside
+                unless = scope + rule.unless if rule.unless else unless
+    return scope + rest, beside, unless
 
 
 def _preference(path: str) -> tuple[int, int, bool, str]:
