@@ -118,8 +118,9 @@ class _ShapeCache:
             # One string is much quicker to compare than many that lie all over memory.
             spelling = _KEY_SEPARATOR.join(keys)
         except TypeError:
-            # The keys 1, 1.0 and True are equal, but are spelt differently.
-            spelling = [*keys, *map(type, keys)]
+            # The keys 1, 1.0 and True are equal, but are spelt differently. Types come first, since
+            # keys of different types may refuse to be compared.
+            spelling = [*map(type, keys), *keys]
         sample = (len(spelling), *keys[::-16], *layout[::-16])
         for known_spelling, known_layout, shape in self._by_sample.get(sample, ()):
             if known_layout == layout and known_spelling == spelling:

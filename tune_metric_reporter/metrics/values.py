@@ -58,10 +58,10 @@ def same_value(first: Any, second: Any) -> bool:
         return True
     try:
         return bool(first == second or (first != first and second != second))
-    except (ValueError, RuntimeError):  # Arrays and tensors have no single truth value.
+    except Exception:  # Arrays have no single truth value, and a user's object may raise anything.
         import numpy as np
 
         try:
             return bool(np.array_equal(unwrap(first), unwrap(second), equal_nan=True))
-        except (TypeError, ValueError, RuntimeError):
+        except Exception:
             return False
