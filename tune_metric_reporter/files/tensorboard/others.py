@@ -80,8 +80,7 @@ class OtherValues:
         if not is_list or content.ndim > 1:
             content = content.astype(np.float64, order="C").ravel()
         if histogram := encode_histogram(content):
-            tag = other.tags.get(HISTOGRAM) or self._tag(other, HISTOGRAM)
-            return wire.histogram_header(tag, len(histogram)) + histogram
+            return wire.histogram_header(self._tag(other, HISTOGRAM), len(histogram)) + histogram
         return b""
 
     def _scalar(self, other: Other, number: float) -> bytes:
