@@ -145,6 +145,7 @@ def test_a_histogram_leaves_the_reported_values_in_their_order(wrap, log):
         ({np.int64(1): 1.0, "z": 1.0}, {(1, 2): 1.0, "z": 1.0}),
         (np.ma.array([1.0, 2.0]), torch.ones(2, dtype=torch.bfloat16)),
         ([10**400], [np.array([1.0])]),
+        (10**400, np.float64(1)),
     ],
 )
 def test_keys_and_values_that_cannot_be_compared_cost_no_result(first, second, log):
@@ -158,6 +159,17 @@ def test_keys_and_values_that_cannot_be_compared_cost_no_result(first, second, l
         for iteration, value in [(2, first), (3, second)]
     ]
     assert series(log(*results))["loss"] == [(2, 1), (3, 1)]
+
+
+@pytest.mark.parametrize("small", [np.float64(1), np.float32(1), np.True_])
+def test_a_mirror_too_large_for_its_originals_type_costs_no_result(small, log):
+    mirror = {"episode_reward_mean": 10**400, "episode_len_mean": 2}
+    folder = log({"episode_reward_mean": small, "episode_len_mean": 2, "sampler_results": mirror})
+    assert series(folder) == {
+        "episode_reward_mean": [(1, 1)],
+        "episode_len_mean": [(1, 2)],
+        "sampler_results/episode_reward_mean": [(1, math.inf)],
+    }
 
 
 def test_a_series_of_one_item_stays_in_its_histogram(log):

@@ -1,16 +1,15 @@
 """Tells an iteration that did not measure a metric from one that did."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from numbers import Real
-from operator import eq
 from typing import Any
 
 from . import catalog
 from .kinds import any_of, split_evaluation
 from .shape import Scan, Shape, picker
-from .values import as_number, same_value
+from .values import as_number, equal_numbers, same_value
 
 _EPISODE_STATISTIC = any_of(catalog.EPISODE_STATISTICS)
 _TIMING = any_of(catalog.TIMINGS)
@@ -32,18 +31,18 @@ class _Keys:
     """Some of a shape's values."""
 
     def __init__(
-        self, shape: Shape, positions: list[int], equal: Callable[[Any, Any], Any]
+        self, shape: Shape, positions: list[int], equal_pairs: Callable[[Any, Any], Iterable[Any]]
     ) -> None:
         self._positions = positions
-        self._equal = equal
+        self._equal_pairs = equal_pairs
         self.pick = picker(positions)
         self._paths = self.pick(shape.paths)
 
-    def repeats(self, new: Sequence[Any], old_keys: "_Keys", old: Iterable[Any]) -> list[int]:
+    def repeats(self, new: Sequence[Any], old_keys: "_Keys", old: Sequence[Any]) -> list[int]:
         """Takes what `pick` gave for this result, and what `old_keys.pick` gave for the last."""
         if old_keys._paths != self._paths:
-            old = map(dict(zip(old_keys._paths, old, strict=True)).get, self._paths)
-        return list(compress(self._positions, map(self._equal, old, new)))
+            old = list(map(dict(zip(old_keys._paths, old, strict=True)).get, self._paths))
+        return list(compress(self._positions, self._equal_pairs(old, new)))
 
 
 class _EvaluationKeys:
@@ -52,8 +51,8 @@ class _EvaluationKeys:
         numbers = [at for at in found if issubclass(shape.types[at], Real)]
         # A user's own function may use the same words, and repeats nothing.
         self.are_rllibs = any(nan_is_gap(shape.paths[at]) for at in found)
-        self.numbers = _Keys(shape, numbers, eq)
-        self.others = _Keys(shape, sorted(set(found).difference(numbers)), same_value)
+        self.numbers = _Keys(shape, numbers, equal_numbers)
+        self.others = _Keys(shape, sorted(set(found).difference(numbers)), partial(map, same_value))
         self.timings = [
             at for at in numbers if _TIMING.fullmatch(split_evaluation(shape.paths[at])[1])
         ]

@@ -3,8 +3,10 @@ until a value needs it, numpy."""
 
 import math
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
+from operator import eq
 from typing import Any
 
 
@@ -50,6 +52,14 @@ def as_float(number: Any) -> float:
         return float(number)
     except OverflowError:
         return math.inf if number > 0 else -math.inf
+
+
+def equal_numbers(first: Sequence[Any], second: Sequence[Any]) -> tuple[bool, ...]:
+    """Pair by pair. NaN may count as equal to NaN."""
+    try:
+        return (True,) * len(first) if first == second else tuple(map(eq, first, second))
+    except OverflowError:  # numpy casts a Python integer to its own type, however large.
+        return tuple(map(eq, map(as_number, first), map(as_number, second)))
 
 
 def same_value(first: Any, second: Any) -> bool:

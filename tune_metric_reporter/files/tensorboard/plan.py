@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, combinations, compress
-from operator import eq
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from ...metrics import catalog
 from ...metrics.mirrors import mirror_groups
 from ...metrics.shape import Shape, picker
-from ...metrics.values import as_float
+from ...metrics.values import as_float, equal_numbers
 from . import wire
 from .charting import SCALAR, Charting, is_respelt
 
@@ -130,17 +129,13 @@ class Scalars:
     def encode(self, values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         """Leaves out NaN, mirrors that equal their original, and the positions in `repeats`."""
         floats = np.frombuffer(as_float32(self._pick(values)), _FLOAT32)
-        originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
-        equal = None if originals == mirrors else tuple(map(eq, originals, mirrors))
+        equal = equal_numbers(self._pick_originals(values), self._pick_mirrors(values))
         left_out = (np.isnan(floats).tobytes(), equal, tuple(repeats))
         template = self._templates.get(left_out) or self._template(*left_out)
         return template.fill(floats)
 
-    def _template(
-        self, nan: bytes, equal: tuple[bool, ...] | None, repeats: tuple[int, ...]
-    ) -> _Template:
-        """`equal` is None where every mirror equals its original."""
-        mirrors = self._mirrors if equal is None else list(compress(self._mirrors, equal))
+    def _template(self, nan: bytes, equal: tuple[bool, ...], repeats: tuple[int, ...]) -> _Template:
+        mirrors = list(compress(self._mirrors, equal))
         left_out = {*compress(self._encodings, nan), *mirrors, *repeats}
         is_kept = [position not in left_out for position in self._encodings]
         values = list(compress(self._encodings.values(), is_kept))
