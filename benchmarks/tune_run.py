@@ -19,6 +19,7 @@ from tests.streams import load_stream
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import DedupTBLogger, MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.local_ray import local_ray
+from tune_metric_reporter.tune import hooks
 
 STREAMS = ("2.61.0-ppo", "2.61.0-dqn", "2.61.0-ppo-old-stack-custom-metrics")
 TRIALS = 2
@@ -127,12 +128,14 @@ def resolving(stream):
 
     No logger runs, which makes the driver's time as small, and the share as large, as they get.
     """
-    handle, handling, driver = TuneController._process_trial_results, [], []
+    hooks._wrap_controller(TuneController)  # The timer must lie outside our wrapper.
+    handle, handling, driver = TuneController._process_trial_result, [], []
 
     def timed(*arguments):
         start = time.perf_counter()
-        handle(*arguments)
+        decision = handle(*arguments)
         handling.append(time.perf_counter() - start)
+        return decision
 
     def seconds(names, callbacks):
         metric, steps = names
@@ -146,7 +149,7 @@ def resolving(stream):
         "stock": lambda: seconds(REAL_NAMES, []),
         "ours": lambda: seconds(OLD_NAMES, [MetricResolver()]),
     }
-    with patch.object(TuneController, "_process_trial_results", timed):
+    with patch.object(TuneController, "_process_trial_result", timed):
         stock, ours = common.interleaved(contenders, rounds=5).values()
     whole = median(driver[::2])
     microseconds = (f"{value * 1e6:,.0f}" for value in (whole, stock, ours))

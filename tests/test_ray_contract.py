@@ -1,5 +1,6 @@
 """Holds Ray to each private name in `tune/hooks.py`. A failure here names what has moved."""
 
+import logging
 from importlib import import_module
 
 import pytest
@@ -108,3 +109,74 @@ def test_the_user_is_told_if_the_controller_has_changed_and_the_run_goes_on(
 def test_a_name_that_has_moved_on_a_trial_gives_a_plain_error():
     with pytest.raises(RuntimeError, match=r"does not fit Ray .*run_metadata"):
         hooks.latest_checkpoint_metrics(object())
+
+
+class CountsItsPrints:
+    prints = 0
+
+    def __repr__(self):
+        CountsItsPrints.prints += 1
+        return "<printed>"
+
+
+class ReportsAnObject(tune.Trainable):
+    def step(self):
+        return {"object": CountsItsPrints(), "done": self.iteration == 3}
+
+
+@pytest.fixture
+def run_with_an_object(ray_cluster, tmp_path, monkeypatch):
+    """Returns how often results were printed on their way to the callbacks, and those results."""
+    monkeypatch.setenv("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")
+
+    def run(*callbacks):
+        results, prints = [], []
+
+        class Collector(tune.Callback):
+            def on_trial_result(self, iteration, trials, trial, result, **info):
+                results.append(result)
+                prints.append(CountsItsPrints.prints)
+
+        CountsItsPrints.prints = 0
+        tune.run(
+            ReportsAnObject,
+            storage_path=str(tmp_path),
+            callbacks=[*callbacks, Collector()],
+            verbose=0,
+        )
+        return prints[-1], results
+
+    return run
+
+
+@pytest.mark.parametrize("buffer_length", ["1", "4"])
+def test_results_are_not_printed_for_debug_messages_that_nobody_sees(
+    buffer_length, run_with_an_object, monkeypatch
+):
+    monkeypatch.setenv("TUNE_RESULT_BUFFER_LENGTH", buffer_length)
+    prints, results = run_with_an_object(MetricResolver())
+    assert prints == 0
+    assert [(type(r), r["training_iteration"]) for r in results] == [(dict, n) for n in range(1, 5)]
+    stock_prints, _ = run_with_an_object()
+    assert stock_prints >= 4
+
+
+def test_debug_messages_that_are_shown_hold_the_whole_result(run_with_an_object, caplog):
+    log = logging.getLogger(TuneController.__module__)
+    log.addHandler(caplog.handler)  # Ray's loggers do not propagate.
+    with caplog.at_level(logging.DEBUG, log.name):
+        run_with_an_object(MetricResolver())
+    log.removeHandler(caplog.handler)
+    assert "'object': <printed>" in caplog.text
+    assert "{...}" not in caplog.text
+
+
+def test_names_are_still_resolved_if_the_actor_manager_has_changed(
+    run_with_an_object, monkeypatch, caplog
+):
+    monkeypatch.setattr(hooks, "_notices", Notices())
+    spare = hooks._spare_debug_messages
+    monkeypatch.setattr(hooks, "_spare_debug_messages", lambda manager: spare(object()))
+    _, results = run_with_an_object(MetricResolver(aliases={"round": "training_iteration"}))
+    assert [result["round"] for result in results] == [1, 2, 3, 4]
+    assert "schedule_actor_task" in caplog.text

@@ -5,6 +5,7 @@ in runs that hold one of our objects.
 """
 
 import copy
+import logging
 import math
 import sys
 import threading
@@ -35,6 +36,9 @@ T = TypeVar("T")
 # What Ray's own AttributeError, ImportError or KeyError means here: a name has moved.
 MOVED = (AttributeError, ImportError, KeyError)
 
+_TRAINING_METHODS = ("train", "train_buffered")
+
+_controller_log = logging.getLogger("ray.tune.execution.tune_controller")
 _notices = Notices()
 _console_owners: list[type] = []
 
@@ -176,6 +180,10 @@ class Controller:
         self._runner._callbacks._callbacks = callbacks
         self._runner._scheduler_alg = scheduler
         self._runner._search_alg = search_algorithm
+        try:
+            _spare_debug_messages(self._runner._actor_manager)
+        except MOVED as error:
+            tell_moved("Tune will handle results more slowly.", error)
 
     def set_stopper(self, stopper: Any) -> None:
         """Tune pickles its stopper, so put `self.stopper` back before the step ends."""
@@ -198,6 +206,8 @@ def _wrap_controller(cls: Any) -> None:
     def process_result(runner: Any, trial: Trial, result: dict[str, Any]) -> Any:
         if (ours := _interceptor_of(runner)) is None:
             return process(runner, trial, result)
+        if type(result) is _UnprintedResult:
+            result = dict(result)
         return ours.process_result(trial, result, lambda ready: process(runner, trial, ready))
 
     @wraps(validate)
@@ -214,6 +224,32 @@ def _wrap_controller(cls: Any) -> None:
 
     cls._process_trial_result, cls._validate_result_metrics = process_result, validate_result
     cls._process_trial_save = process_save
+
+
+class _UnprintedResult(dict[str, Any]):
+    """A result between its actor and `_process_trial_result`. On that way Tune prints it into two
+    debug messages, shown or not, which takes up to a third of the driver's time."""
+
+    def __repr__(self) -> str:
+        return super().__repr__() if _controller_log.isEnabledFor(logging.DEBUG) else "{...}"
+
+
+def _unprinted(returned: Any) -> Any:
+    if type(returned) is list:
+        return list(map(_unprinted, returned))
+    return _UnprintedResult(returned) if type(returned) is dict else returned
+
+
+def _spare_debug_messages(actor_manager: Any) -> None:
+    """Each run has an actor manager of its own, and Tune does not pickle it."""
+    schedule = actor_manager.schedule_actor_task
+
+    def schedule_actor_task(*args: Any, **task: Any) -> Any:
+        if task.get("method_name") in _TRAINING_METHODS and (deliver := task.get("on_result")):
+            task["on_result"] = lambda actor, returned: deliver(actor, _unprinted(returned))
+        return schedule(*args, **task)
+
+    actor_manager.schedule_actor_task = schedule_actor_task
 
 
 # Schedulers and stoppers
