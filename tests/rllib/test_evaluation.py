@@ -33,7 +33,12 @@ def evaluation_counts(audit, results):
     [
         {},
         {"evaluation_duration": 1},
-        {"evaluation_num_env_runners": 2, "evaluation_parallel_to_training": True},
+        {
+            "evaluation_num_env_runners": 2,
+            "evaluation_parallel_to_training": True,
+            # Ray 2.23 counts up to four requests left from the last evaluation, yet drops them.
+            "evaluation_duration": 8,
+        },
     ],
     ids=["local", "one-episode", "remote-in-parallel"],
 )
