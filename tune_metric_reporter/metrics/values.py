@@ -55,11 +55,11 @@ def as_float(number: Any) -> float:
 
 
 def equal_numbers(first: Sequence[Any], second: Sequence[Any]) -> tuple[bool, ...]:
-    """Pair by pair. NaN may count as equal to NaN."""
+    """Pair by pair. NaN equals nothing."""
     try:
-        return (True,) * len(first) if first == second else tuple(map(eq, first, second))
+        return tuple(map(eq, first, second))
     except OverflowError:  # numpy casts a Python integer to its own type, however large.
-        return tuple(map(eq, map(as_number, first), map(as_number, second)))
+        return tuple(a == a and same_value(a, b) for a, b in zip(first, second, strict=True))
 
 
 def same_value(first: Any, second: Any) -> bool:

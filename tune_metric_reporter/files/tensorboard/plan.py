@@ -12,7 +12,7 @@ import numpy as np
 from ...metrics import catalog
 from ...metrics.mirrors import mirror_groups
 from ...metrics.shape import Shape, picker
-from ...metrics.values import as_float, equal_numbers
+from ...metrics.values import as_float, equal_numbers, same_value
 from . import wire
 from .charting import SCALAR, Charting, is_respelt
 
@@ -129,13 +129,17 @@ class Scalars:
     def encode(self, values: Sequence[Any], repeats: Sequence[int]) -> bytes:
         """Leaves out NaN, mirrors that equal their original, and the positions in `repeats`."""
         floats = np.frombuffer(as_float32(self._pick(values)), _FLOAT32)
-        equal = equal_numbers(self._pick_originals(values), self._pick_mirrors(values))
+        originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
+        equal = None if same_value(originals, mirrors) else equal_numbers(originals, mirrors)
         left_out = (np.isnan(floats).tobytes(), equal, tuple(repeats))
         template = self._templates.get(left_out) or self._template(*left_out)
         return template.fill(floats)
 
-    def _template(self, nan: bytes, equal: tuple[bool, ...], repeats: tuple[int, ...]) -> _Template:
-        mirrors = list(compress(self._mirrors, equal))
+    def _template(
+        self, nan: bytes, equal: tuple[bool, ...] | None, repeats: tuple[int, ...]
+    ) -> _Template:
+        """`equal` is None where every mirror equals its original."""
+        mirrors = self._mirrors if equal is None else list(compress(self._mirrors, equal))
         left_out = {*compress(self._encodings, nan), *mirrors, *repeats}
         is_kept = [position not in left_out for position in self._encodings]
         values = list(compress(self._encodings.values(), is_kept))
