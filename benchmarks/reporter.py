@@ -21,7 +21,7 @@ from benchmarks.common import cpu_seconds
 from tests.streams import load_stream
 from tune_metric_reporter import MetricReporter
 from tune_metric_reporter.local_ray import local_ray
-from tune_metric_reporter.metrics.shape import scan
+from tune_metric_reporter.metrics.flatten import scan
 from tune_metric_reporter.table import Goal, History
 
 SIZES = (20, 1_000, 10_000)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
-from .metrics.resolve import resolve_metric
+from .metrics.names import resolve_metric
 
 if TYPE_CHECKING:
     from .files.experiment import load_experiment

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.integration
 PRELUDE = """
 import os, signal, sys, time
 from pathlib import Path
-from tune_metric_reporter.local_ray import confine_ray, local_ray
+from tune_metric_reporter.local_ray import confine_ray
+from tune_metric_reporter.local_ray import local_ray
 confine_ray()
 import ray
 from ray import tune

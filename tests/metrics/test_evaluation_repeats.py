@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from tune_metric_reporter.metrics.flatten import scan
 from tune_metric_reporter.metrics.gaps import EvaluationRepeats
-from tune_metric_reporter.metrics.shape import scan
 
 
 @pytest.mark.parametrize("counts", [(None, None), (10**400, np.float64(1))], ids=["plain", "huge"])

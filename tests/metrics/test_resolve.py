@@ -11,8 +11,8 @@ from tune_metric_reporter import (
     MetricNotFoundError,
     resolve_metric,
 )
-from tune_metric_reporter.metrics.shape import flatten
-from tune_metric_reporter.metrics.similar import misspelt_key
+from tune_metric_reporter.metrics.flatten import flatten
+from tune_metric_reporter.metrics.suggestions import misspelt_key
 
 NEW = {"num_env_steps_sampled_lifetime": 6000, "env_runners": {"episode_return_mean": 41.5}}
 NEW_STACK, OLD_STACK = "2.61.0-ppo-eval-custom", "2.61.0-ppo-old-stack-custom-metrics"

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.streams import STREAMS, load_stream
+from tune_metric_reporter.metrics.flatten import flatten, scan
 from tune_metric_reporter.metrics.kinds import Kind, kind_of
 from tune_metric_reporter.metrics.limits import MAX_DEPTH, MAX_VALUES
-from tune_metric_reporter.metrics.shape import flatten, scan
 
 KEYS = st.sampled_from(["a", "b", "a/b", "a/b (2)", "", 1, "1", 99.5])
 TREES = st.recursive(

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.integration
 DRIVER = """
 import json, os, signal, sys
 from pathlib import Path
-from tune_metric_reporter.local_ray import confine_ray, local_ray
+from tune_metric_reporter.local_ray import confine_ray
+from tune_metric_reporter.local_ray import local_ray
 confine_ray()
 os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "0"
 from ray import tune

@@ -6,7 +6,7 @@ import json
 from click.testing import CliRunner
 
 from tune_metric_reporter.cli import main
-from tune_metric_reporter.metrics.shape import flatten
+from tune_metric_reporter.metrics.flatten import flatten
 
 
 def rllib(iteration, reward, old=False, **more):

@@ -10,7 +10,7 @@ from tune_metric_reporter import (
     load_experiment,
     resolve_metric,
 )
-from tune_metric_reporter.metrics.shape import flatten
+from tune_metric_reporter.metrics.flatten import flatten
 
 from .runs import rllib, write_csv, write_state, write_trial
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.streams import STREAMS, load_stream
 from tune_metric_reporter import AmbiguousMetricError, resolve_metric
+from tune_metric_reporter.metrics.flatten import flatten
 from tune_metric_reporter.metrics.patterns import Patterns
-from tune_metric_reporter.metrics.shape import flatten
 from tune_metric_reporter.table import ColumnOptions, Goal, TrialTable
 
 from .tables import NEW, column, headers, rank, render, trial

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ..files.discovery import Discovery
 from ..files.stored_trial import StoredTrial
-from ..metrics.resolve import matches
-from ..metrics.shape import scan
+from ..metrics.flatten import scan
+from ..metrics.names import matches
 from ..table import ColumnOptions, Goal, History, Standings, TrialSnapshot, TrialTable
 from ..table.columns import Role
 from ..table.parameters import Parameters

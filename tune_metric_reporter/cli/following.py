@@ -6,7 +6,7 @@ from ..files.result_file import Result, ResultFile
 from ..files.store import Entry, ExperimentError
 from ..files.stored_trial import StoredTrial
 from ..metrics import catalog
-from ..metrics.resolve import matches
+from ..metrics.names import matches
 from ..table import Goal, History
 
 #: An experiment with no more than this in its result files is read in full.

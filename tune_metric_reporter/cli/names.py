@@ -14,9 +14,9 @@ from ..metrics import catalog
 from ..metrics.errors import MetricError
 from ..metrics.kinds import Kind, kind_of
 from ..metrics.mirrors import find_mirrors
+from ..metrics.names import matches, resolve_among
 from ..metrics.notices import quoted
 from ..metrics.renames import spellings
-from ..metrics.resolve import matches, resolve_among
 from ..table import Goal, History
 from ..table.history import exact, resolved
 from ..table.text import Charset, format_value

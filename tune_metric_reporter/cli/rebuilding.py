@@ -18,9 +18,9 @@ from ..files.store import ExperimentError
 from ..files.stored_trial import StoredTrial
 from ..files.tensorboard import Charting, EventLog
 from ..metrics import catalog
-from ..metrics.resolve import matches, resolve_among, resolve_metric
-from ..metrics.shape import flatten_tree, scan
-from ..metrics.values import as_float, as_number
+from ..metrics.flatten import flatten_tree, scan
+from ..metrics.names import matches, resolve_among, resolve_metric
+from ..metrics.numbers import as_float, as_number
 from ..table.text import counted
 from ..table.trial import ERROR, FINISHED
 from .following import aliases_among

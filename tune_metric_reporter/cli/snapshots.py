@@ -7,7 +7,7 @@ from typing import Any
 from ..files.names import ERROR_TEXT, PARAMS_JSON
 from ..files.plain import without_addresses
 from ..files.stored_trial import StoredTrial
-from ..metrics.shape import flatten_tree
+from ..metrics.flatten import flatten_tree
 from ..table import Failure, TrialSnapshot
 from ..table.parameters import ABSENT, value_at
 from ..table.trial import ERROR

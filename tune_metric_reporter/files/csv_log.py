@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..metrics.flatten import Shape
 from ..metrics.limits import MAX_VALUES
 from ..metrics.notices import Notices, quoted
-from ..metrics.shape import Shape
 from .csv_cells import Records, as_cell, cell_text, in_quotes
 from .json_lines import scan_logged
 from .names import PROGRESS_CSV

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..metrics import catalog
 from ..metrics.errors import AmbiguousMetricError, MetricNotFoundError
+from ..metrics.flatten import Shape, flatten, flatten_tree, picker
+from ..metrics.names import column_matches, matches
 from ..metrics.renames import spellings
-from ..metrics.resolve import column_matches, matches
-from ..metrics.shape import Shape, flatten, flatten_tree, picker
-from ..metrics.similar import nearest
+from ..metrics.suggestions import nearest
 from .across_versions import are_one_metric
 from .stored_trial import StoredTrial
 

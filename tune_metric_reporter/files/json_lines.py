@@ -10,9 +10,9 @@ from types import FunctionType
 from typing import Any
 
 from ..metrics import catalog
+from ..metrics.flatten import Scan, Shape, scan_tree
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
-from ..metrics.shape import Scan, Shape, scan_tree
 from .plain import distinct_keys, plain, plain_tree, without_addresses
 from .spelling import Speller, spell_float_list
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..metrics.limits import MAX_DEPTH, MAX_VALUES
 from ..metrics.notices import Notices, quoted
-from ..metrics.values import as_number, unwrap
+from ..metrics.numbers import as_number, unwrap
 
 _AS_THEY_ARE = frozenset({float, str, bool, type(None)})
 _SEQUENCES = (list, tuple, set, frozenset, deque)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..metrics.shape import Shape, picker
-from ..metrics.values import is_float
+from ..metrics.flatten import Shape, picker
+from ..metrics.numbers import is_float
 
 #: Spells one value, given its path.
 Spell = Callable[[Any, str], str]

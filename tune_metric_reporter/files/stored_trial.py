@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ..metrics import catalog
+from ..metrics.flatten import Scan, scan
 from ..metrics.notices import Notices, quoted
-from ..metrics.shape import Scan, scan
 from .csv_reader import CsvResults
 from .json_reader import JsonResults, parse_object
 from .names import ERROR_TEXT, PARAMS_JSON, PROGRESS_CSV, RESULT_JSON

@@ -7,9 +7,9 @@ from numbers import Real
 from typing import Any
 
 from . import catalog
+from .flatten import Scan, Shape, picker
 from .kinds import any_of, split_evaluation
-from .shape import Scan, Shape, picker
-from .values import as_number, equal_numbers, same_value
+from .numbers import as_number, equal_numbers, same_value
 
 _EPISODE_STATISTIC = any_of(catalog.EPISODE_STATISTICS)
 _TIMING = any_of(catalog.TIMINGS)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from .notices import quoted
-from .values import is_stats, unwrap
+from .numbers import is_stats, unwrap
 
 MAX_DEPTH = 50
 MAX_VALUES = 200_000

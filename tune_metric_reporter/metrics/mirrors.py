@@ -8,7 +8,7 @@ from typing import Any
 
 from . import catalog
 from .kinds import any_of, split_evaluation
-from .values import same_value
+from .numbers import same_value
 
 _RULES = [(re.compile(rule.pattern), rule) for rule in catalog.MIRRORS]
 _ANY_RULE = any_of(rule.pattern for rule in catalog.MIRRORS)

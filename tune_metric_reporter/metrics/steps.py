@@ -5,10 +5,10 @@ from typing import Any
 
 from . import catalog
 from .errors import MetricError
+from .flatten import Scan, Shape
+from .names import renamed, resolve_among
 from .notices import Notices
-from .resolve import renamed, resolve_among
-from .shape import Scan, Shape
-from .values import as_number
+from .numbers import as_number
 
 # Leaves room to go on counting within TensorBoard's signed 64-bit step.
 _LARGEST_STEP = 2**62

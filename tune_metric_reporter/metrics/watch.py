@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from . import catalog
 from .errors import AmbiguousMetricError, MetricError, MetricNotFoundError
+from .flatten import Scan, Shape
 from .gaps import EvaluationRepeats, measured
+from .names import matches, renamed
 from .notices import Notices, logger, quoted
-from .resolve import matches, renamed
-from .shape import Scan, Shape
-from .similar import misspelt_key, nearest
-from .values import as_number, same_value
+from .numbers import as_number, same_value
+from .suggestions import misspelt_key, nearest
 
 # Looking for typing slips is slow, and a trial's keys may change with every result.
 _SHAPES_SEARCHED_FOR_SLIPS = 200

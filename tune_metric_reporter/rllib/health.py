@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from tune_metric_reporter.metrics.notices import Notices, quoted
-
+from ..metrics.notices import Notices, quoted
 from .recorder import MAX_INFO_KEYS, Record
 from .track import Track
 

@@ -8,9 +8,9 @@ from itertools import islice
 
 from ..metrics import catalog
 from ..metrics.kinds import rewarded_policy, split_evaluation
+from ..metrics.names import renamed
 from ..metrics.patterns import Patterns
 from ..metrics.renames import spellings
-from ..metrics.resolve import renamed
 from .headers import distinct_headers
 from .history import Finder, Goal, Reading, exact, resolved
 from .metric_keys import MetricKeys

@@ -6,12 +6,12 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from ..metrics import catalog
+from ..metrics.flatten import Scan, Shape, picker, scan
 from ..metrics.gaps import EvaluationRepeats, measured, nan_is_gap
 from ..metrics.kinds import rewarded_policy
+from ..metrics.names import column_matches
+from ..metrics.numbers import as_float, as_number, is_float
 from ..metrics.renames import spellings
-from ..metrics.resolve import column_matches
-from ..metrics.shape import Scan, Shape, picker, scan
-from ..metrics.values import as_float, as_number, is_float
 
 #: Gives the key that a name means among some paths.
 Finder = Callable[[str, Collection[str]], str | None]

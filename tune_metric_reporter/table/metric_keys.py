@@ -5,12 +5,12 @@ from typing import Any
 
 from ..metrics import catalog
 from ..metrics.errors import AmbiguousMetricError, MetricError
+from ..metrics.flatten import Shape
 from ..metrics.kinds import Kind, kind_of, rewarded_policy
 from ..metrics.mirrors import find_mirrors, mirror_groups
-from ..metrics.resolve import resolve_among
-from ..metrics.shape import Shape
-from ..metrics.similar import misspelt_key
-from ..metrics.values import as_number
+from ..metrics.names import resolve_among
+from ..metrics.numbers import as_number
+from ..metrics.suggestions import misspelt_key
 from .history import History
 
 _MAX_KEYS = 20_000

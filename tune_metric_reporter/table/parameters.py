@@ -5,9 +5,9 @@ from typing import Any
 
 from ..metrics import catalog
 from ..metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
-from ..metrics.shape import flatten_tree
-from ..metrics.similar import nearest
-from ..metrics.values import as_number, same_value
+from ..metrics.flatten import flatten_tree
+from ..metrics.numbers import as_number, same_value
+from ..metrics.suggestions import nearest
 from .text import format_value
 from .trial import TrialSnapshot
 

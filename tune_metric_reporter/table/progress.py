@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..metrics import catalog
-from ..metrics.resolve import renamed
-from ..metrics.values import as_float, as_number
+from ..metrics.names import renamed
+from ..metrics.numbers import as_float, as_number
 from .history import Finder, resolved
 from .trial import FINISHED, RUNNING, TrialSnapshot
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from ..metrics.values import as_float, as_number, unwrap
+from ..metrics.numbers import as_float, as_number, unwrap
 
 MISSING = "-"
 

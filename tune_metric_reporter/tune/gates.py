@@ -15,7 +15,7 @@ from ray.tune.schedulers import (
 from ray.tune.stopper import ExperimentPlateauStopper, TrialPlateauStopper
 
 from ..metrics import catalog
-from ..metrics.shape import as_reported
+from ..metrics.flatten import as_reported
 from ..metrics.watch import Reading
 from . import hooks
 

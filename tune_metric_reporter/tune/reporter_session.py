@@ -11,8 +11,8 @@ from typing import Any
 
 from ray.tune.experiment import Trial
 
+from ..metrics.flatten import Scan
 from ..metrics.notices import Notices
-from ..metrics.shape import Scan
 from ..table import ColumnOptions, Goal, Pace, TableView, TrialTable
 from . import hooks
 from .display import Display

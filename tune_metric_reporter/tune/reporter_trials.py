@@ -12,7 +12,7 @@ from ray.air.constants import EXPR_ERROR_FILE
 from ray.tune.experiment import Trial
 
 from ..metrics import catalog
-from ..metrics.shape import Scan
+from ..metrics.flatten import Scan
 from ..table import Failure, Goal, History, TrialSnapshot
 from ..table.parameters import ABSENT, value_at
 from . import hooks

@@ -10,10 +10,10 @@ from ray.tune.logger import TBXLoggerCallback
 from ray.tune.result import RESULT_DUPLICATE
 
 from ..metrics import catalog
+from ..metrics.flatten import Scan, scan
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
-from ..metrics.shape import Scan, scan
-from ..metrics.values import as_number
+from ..metrics.numbers import as_number
 from ..metrics.watch import Reading, TrialHistory, Watch, read_value
 from . import hooks
 from .askers import Askers

@@ -10,7 +10,7 @@ from ray.tune.logger import TBXLoggerCallback
 
 from ..files.names import EVENTS_PREFIX
 from ..files.tensorboard import Charting, EventLog
-from ..metrics.shape import flatten_tree
+from ..metrics.flatten import flatten_tree
 from . import hooks
 from .run import join_run
 from .trial_logger import TrialLogger, stored_folder

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...metrics.values import as_float, as_number, unwrap
+from ...metrics.numbers import as_float, as_number, unwrap
 
 MAX_AXES = 6
 MAX_LIST_ITEMS = 10_000_000

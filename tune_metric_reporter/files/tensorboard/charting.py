@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ...metrics.flatten import Shape
 from ...metrics.notices import Notices
 from ...metrics.patterns import Patterns
-from ...metrics.shape import Shape
 
 if TYPE_CHECKING:
     from .plan import Plan

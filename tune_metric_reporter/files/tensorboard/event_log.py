@@ -8,8 +8,8 @@ from typing import Any
 
 from pyarrow.fs import LocalFileSystem
 
+from ...metrics.flatten import scan
 from ...metrics.gaps import EvaluationRepeats
-from ...metrics.shape import scan
 from ...metrics.steps import StepAxis
 from ..append import AppendOnlyFile
 from ..names import EVENTS_PREFIX

@@ -11,7 +11,7 @@ from tensorboardX.proto.api_pb2 import Status
 from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import Summary
 
-from ...metrics.values import as_float, as_number
+from ...metrics.numbers import as_float, as_number
 from ..plain import without_addresses
 from . import wire
 from .media import storable

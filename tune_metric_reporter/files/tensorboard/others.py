@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...metrics.notices import quoted
-from ...metrics.values import as_float, as_number
+from ...metrics.numbers import as_float, as_number
 from . import media, wire
 from .arrays import UnchartableError, read_array
 from .charting import HISTOGRAM, IMAGE, MAX_REMEMBERED_TAGS, SCALAR, TEXT, Charting

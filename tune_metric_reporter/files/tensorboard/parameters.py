@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...metrics import catalog
-from ...metrics.shape import flatten_tree
+from ...metrics.flatten import flatten_tree
 from .charting import Charting
 from .hparams import Parameter, as_parameter
 from .others import OtherValues

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...metrics import catalog
+from ...metrics.flatten import Shape, picker
 from ...metrics.mirrors import mirror_groups
-from ...metrics.shape import Shape, picker
-from ...metrics.values import as_float, equal_numbers, same_value
+from ...metrics.numbers import as_float, equal_numbers, same_value
 from . import wire
 from .charting import SCALAR, Charting, is_respelt
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from . import catalog
 from .limits import MAX_DEPTH, MAX_VALUES, within_limits
-from .values import is_stats
+from .numbers import is_stats
 
 T = TypeVar("T")
 

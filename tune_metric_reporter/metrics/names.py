@@ -5,11 +5,11 @@ from typing import Any
 
 from . import catalog
 from .errors import AmbiguousMetricError, MetricNotFoundError
+from .flatten import flatten, flatten_tree
 from .kinds import split_evaluation
 from .mirrors import mirror_groups
 from .renames import FIXED_NAMES, spellings
-from .shape import flatten, flatten_tree
-from .similar import nearest
+from .suggestions import nearest
 
 
 def resolve_metric(name: str, result: Mapping[Any, Any]) -> str:
