@@ -7,7 +7,7 @@ from .metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundErr
 from .metrics.names import resolve_metric
 
 if TYPE_CHECKING:
-    from .files.experiment import load_experiment
+    from .analysis.experiment import load_experiment
     from .tune.defaults import default_callbacks
     from .tune.reporter import MetricReporter
     from .tune.resolver import MetricResolver
@@ -36,7 +36,7 @@ _MODULE_OF = {
     "MetricReporter": ".tune.reporter",
     "MetricResolver": ".tune.resolver",
     "default_callbacks": ".tune.defaults",
-    "load_experiment": ".files.experiment",
+    "load_experiment": ".analysis.experiment",
 }
 
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from tune_metric_reporter import load_experiment
-from tune_metric_reporter.files import result_file
+from tune_metric_reporter.stored import result_file
 
 from .runs import append, lines, rllib, write_csv, write_trial
 

@@ -9,7 +9,7 @@ import pytest
 
 from tune_metric_reporter.cli import following
 from tune_metric_reporter.cli.board import Board
-from tune_metric_reporter.files.store import Store
+from tune_metric_reporter.stored.store import Store
 
 from .runs import (
     append,

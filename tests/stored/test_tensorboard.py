@@ -6,7 +6,7 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from tests.events import event_files, histograms, series, session
 from tests.streams import load_stream
-from tune_metric_reporter.files.tensorboard import EventLog
+from tune_metric_reporter.writers.tensorboard import EventLog
 
 from .runs import error_of, rllib, run, write_csv, write_state, write_trial
 

@@ -12,8 +12,8 @@ from ray.tune.logger import TBXLoggerCallback
 from tests.events import event_files, series, session
 from tests.tensorboard_logs.conftest import Trial
 from tune_metric_reporter import DedupTBLogger
-from tune_metric_reporter.files.append import MAX_OPEN_FILES
-from tune_metric_reporter.files.tensorboard import Charting, EventLog
+from tune_metric_reporter.writers.append import MAX_OPEN_FILES
+from tune_metric_reporter.writers.tensorboard import Charting, EventLog
 
 NEW = {"num_env_steps_sampled_lifetime": 6000, "env_runners": {"episode_return_mean": 41.5}}
 

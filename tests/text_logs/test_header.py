@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from tune_metric_reporter import LosslessCSVLogger
-from tune_metric_reporter.files import csv_log
+from tune_metric_reporter.writers import csv_log
 
 from .logs import Driver, Trial, csv_rows, csv_table, log
 

@@ -10,7 +10,7 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.s3 import s3  # noqa: F401
 from tune_metric_reporter import LosslessJsonLogger
-from tune_metric_reporter.files import text_log
+from tune_metric_reporter.writers import text_log
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
 

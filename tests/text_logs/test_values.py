@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.streams import STREAMS, load_stream
-from tune_metric_reporter.files.spelling import spell_float_list
+from tune_metric_reporter.writers.number_text import spell_float_list
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
 

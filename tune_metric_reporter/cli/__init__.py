@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from ..files.store import ExperimentError
 from ..metrics.errors import MetricError
+from ..stored.store import ExperimentError
 from .demo import demo
 from .names import names
 from .show import show

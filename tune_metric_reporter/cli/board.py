@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..files.discovery import Discovery
-from ..files.stored_trial import StoredTrial
 from ..metrics.flatten import scan
 from ..metrics.names import matches
+from ..stored.discovery import Discovery
+from ..stored.stored_trial import StoredTrial
 from ..table import ColumnOptions, Goal, History, Standings, TrialSnapshot, TrialTable
 from ..table.columns import Role
 from ..table.parameters import Parameters

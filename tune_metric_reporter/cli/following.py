@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..files.result_file import Result, ResultFile
-from ..files.store import Entry, ExperimentError
-from ..files.stored_trial import StoredTrial
 from ..metrics import catalog
 from ..metrics.names import matches
+from ..stored.result_file import Result, ResultFile
+from ..stored.store import Entry, ExperimentError
+from ..stored.stored_trial import StoredTrial
 from ..table import Goal, History
 
 #: An experiment with no more than this in its result files is read in full.

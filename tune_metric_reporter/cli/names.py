@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 import click
 from rich.cells import cell_len
 
-from ..files.across_versions import are_one_metric
-from ..files.discovery import Discovery
-from ..files.store import ExperimentError, shown
 from ..metrics import catalog
 from ..metrics.errors import MetricError
 from ..metrics.kinds import Kind, kind_of
@@ -17,6 +14,9 @@ from ..metrics.mirrors import find_mirrors
 from ..metrics.names import matches, resolve_among
 from ..metrics.notices import quoted
 from ..metrics.renames import spellings
+from ..stored.across_versions import are_one_metric
+from ..stored.discovery import Discovery
+from ..stored.store import ExperimentError, shown
 from ..table import Goal, History
 from ..table.history import exact, resolved
 from ..table.text import Charset, format_value

@@ -10,19 +10,19 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import Progress
 
-from ..files.discovery import Discovery
-from ..files.names import EVENTS_PREFIX
-from ..files.plain import without_addresses
-from ..files.result_file import Result
-from ..files.store import ExperimentError
-from ..files.stored_trial import StoredTrial
-from ..files.tensorboard import Charting, EventLog
 from ..metrics import catalog
 from ..metrics.flatten import flatten_tree, scan
 from ..metrics.names import matches, resolve_among, resolve_metric
 from ..metrics.numbers import as_float, as_number
+from ..stored.discovery import Discovery
+from ..stored.result_file import Result
+from ..stored.store import ExperimentError
+from ..stored.stored_trial import StoredTrial
 from ..table.text import counted
 from ..table.trial import ERROR, FINISHED
+from ..writers.file_names import EVENTS_PREFIX
+from ..writers.jsonable import without_addresses
+from ..writers.tensorboard import Charting, EventLog
 from .following import aliases_among
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import click
 from rich.console import Console
 
-from ..files.csv_cells import as_cell, in_quotes
-from ..files.store import ExperimentError
 from ..metrics.notices import quoted
+from ..stored.store import ExperimentError
 from ..table import Standings, TableView
+from ..writers.csv_cells import as_cell, in_quotes
 from .board import Board
 
 WATCH_SECONDS = 2

@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..files.names import ERROR_TEXT, PARAMS_JSON
-from ..files.plain import without_addresses
-from ..files.stored_trial import StoredTrial
 from ..metrics.flatten import flatten_tree
+from ..stored.stored_trial import StoredTrial
 from ..table import Failure, TrialSnapshot
 from ..table.parameters import ABSENT, value_at
 from ..table.trial import ERROR
+from ..writers.file_names import ERROR_TEXT, PARAMS_JSON
+from ..writers.jsonable import without_addresses
 from .following import FollowedTrial
 
 #: Configs that differ in more than this are of unlike runs, and no few columns tell them apart.

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..files.discovery import Discovery
-from ..files.store import is_uri, shown
+from ..stored.discovery import Discovery
+from ..stored.store import is_uri, shown
 
 
 @click.command()
@@ -29,7 +29,7 @@ def tensorboard(
     try:
         folder = _unused_folder(out, source)
         # These need numpy and tensorboardX, which the other commands should not wait for.
-        from ..files.tensorboard import Charting
+        from ..writers.tensorboard import Charting
         from .rebuilding import rebuild
 
         summary = rebuild(source, trials, folder, Charting(include, exclude, prefix, step or None))

@@ -8,9 +8,9 @@ from typing import Any
 from ray.tune.experiment import Trial
 from ray.tune.logger import TBXLoggerCallback
 
-from ..files.names import EVENTS_PREFIX
-from ..files.tensorboard import Charting, EventLog
 from ..metrics.flatten import flatten_tree
+from ..writers.file_names import EVENTS_PREFIX
+from ..writers.tensorboard import Charting, EventLog
 from . import hooks
 from .run import join_run
 from .trial_logger import TrialLogger, stored_folder

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ..metrics.notices import Notices, quoted
-from .names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, STATE_PREFIX
+from ..writers.file_names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, STATE_PREFIX
 from .state import TrialState, parse_states
 from .store import Entry, ExperimentError, locate, shown
 from .stored_trial import StoredTrial

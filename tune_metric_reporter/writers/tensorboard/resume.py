@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pyarrow.fs import FileSelector
 
-from ..names import EVENTS_PREFIX
+from ..file_names import EVENTS_PREFIX
 from . import wire
 
 _TIMESTAMP = re.compile(re.escape(EVENTS_PREFIX) + r"(\d+)")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .discovery import Discovery
-from .stored_trial import StoredTrial
+from ..stored.discovery import Discovery
+from ..stored.stored_trial import StoredTrial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ class Experiment:
 
         Raises `MetricNotFoundError` if no trial reports a name, or `AmbiguousMetricError`.
         """
-        from .frames import results_frame
+        from ..stored.frames import results_frame
 
         for name in names:
             if not isinstance(name, str):

@@ -17,11 +17,11 @@ from ..metrics.flatten import Shape
 from ..metrics.limits import MAX_VALUES
 from ..metrics.notices import Notices, quoted
 from .csv_cells import Records, as_cell, cell_text, in_quotes
+from .file_names import PROGRESS_CSV
 from .json_lines import scan_logged
-from .names import PROGRESS_CSV
-from .plain import plain
+from .jsonable import plain
+from .number_text import Speller, spell_float_list
 from .replace import replacing
-from .spelling import Speller, spell_float_list
 from .text_log import TextLog, TrialFolder
 
 MAX_COLUMNS = MAX_VALUES

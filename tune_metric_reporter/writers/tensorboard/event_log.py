@@ -12,13 +12,13 @@ from ...metrics.flatten import scan
 from ...metrics.gaps import EvaluationRepeats
 from ...metrics.steps import StepAxis
 from ..append import AppendOnlyFile
-from ..names import EVENTS_PREFIX
+from ..file_names import EVENTS_PREFIX
 from . import hparams, wire
 from .charting import Charting
-from .earlier import survey
-from .others import OtherValues
+from .non_scalars import OtherValues
 from .parameters import Parameters
 from .plan import Plan
+from .resume import survey
 
 
 class EventLog:

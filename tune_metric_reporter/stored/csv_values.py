@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from .csv_cells import cell_text
+from ..writers.csv_cells import cell_text
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,4000}")
 _FLOAT = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|nan|inf)", re.I)

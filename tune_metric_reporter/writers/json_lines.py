@@ -13,8 +13,8 @@ from ..metrics import catalog
 from ..metrics.flatten import Scan, Shape, scan_tree
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
-from .plain import distinct_keys, plain, plain_tree, without_addresses
-from .spelling import Speller, spell_float_list
+from .jsonable import distinct_keys, plain, plain_tree, without_addresses
+from .number_text import Speller, spell_float_list
 
 _CODE = (type, FunctionType)
 _VALUE_SLOT, _CONFIG_SLOT = uuid.uuid4().hex, uuid.uuid4().hex

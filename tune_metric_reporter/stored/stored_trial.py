@@ -8,9 +8,9 @@ from typing import Any
 from ..metrics import catalog
 from ..metrics.flatten import Scan, scan
 from ..metrics.notices import Notices, quoted
+from ..writers.file_names import ERROR_TEXT, PARAMS_JSON, PROGRESS_CSV, RESULT_JSON
 from .csv_reader import CsvResults
 from .json_reader import JsonResults, parse_object
-from .names import ERROR_TEXT, PARAMS_JSON, PROGRESS_CSV, RESULT_JSON
 from .result_file import Result, ResultFile
 from .state import TrialState
 from .store import Entry, Store

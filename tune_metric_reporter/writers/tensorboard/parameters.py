@@ -7,7 +7,7 @@ from ...metrics import catalog
 from ...metrics.flatten import flatten_tree
 from .charting import Charting
 from .hparams import Parameter, as_parameter
-from .others import OtherValues
+from .non_scalars import OtherValues
 from .plan import Other
 
 # A larger config is a framework's, such as RLlib's, and mostly defaults.

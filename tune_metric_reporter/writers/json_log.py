@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..metrics.notices import Notices
+from .file_names import PARAMS_JSON, PARAMS_PICKLE, RESULT_JSON
 from .json_lines import LineEncoder, plain_config
-from .names import PARAMS_JSON, PARAMS_PICKLE, RESULT_JSON
 from .replace import replacing
 from .text_log import TextLog, TrialFolder
 

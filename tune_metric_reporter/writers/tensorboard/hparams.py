@@ -12,7 +12,7 @@ from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 from tensorboardX.proto.summary_pb2 import Summary
 
 from ...metrics.numbers import as_float, as_number
-from ..plain import without_addresses
+from ..jsonable import without_addresses
 from . import wire
 from .media import storable
 

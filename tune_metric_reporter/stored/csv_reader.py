@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
-from .csv_cells import Records, cell_text
+from ..writers.csv_cells import Records, cell_text
 from .csv_values import AmbiguousNumber, cell_value
 from .result_file import NOT_UTF8, Result, ResultFile, UnreadableFile
 

@@ -1,0 +1,1 @@
+"""Finds and reads experiments on disk. Imports no Ray and unpickles nothing."""

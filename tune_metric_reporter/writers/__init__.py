@@ -1,0 +1,1 @@
+"""Results in, bytes out: result.json, progress.csv and TensorBoard's event files."""
