@@ -11,7 +11,7 @@ from ray.tune.execution.tune_controller import TuneController
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import MetricReporter, MetricResolver
 from tune_metric_reporter.metrics.notices import Notices
-from tune_metric_reporter.tune import hooks
+from tune_metric_reporter.tune import ray_private
 
 pytestmark = pytest.mark.integration
 
@@ -28,9 +28,11 @@ class Counter(tune.Trainable):
 
 @pytest.fixture
 def fresh_hooks(monkeypatch):
-    monkeypatch.setattr(hooks, "_notices", Notices())
-    monkeypatch.setattr(hooks, "_wrap_output_choice", hooks._wrap_output_choice.__wrapped__)
-    monkeypatch.setattr(hooks, "_wrap_controller", hooks._wrap_controller.__wrapped__)
+    monkeypatch.setattr(ray_private, "_notices", Notices())
+    monkeypatch.setattr(
+        ray_private, "_wrap_output_choice", ray_private._wrap_output_choice.__wrapped__
+    )
+    monkeypatch.setattr(ray_private, "_wrap_controller", ray_private._wrap_controller.__wrapped__)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def test_the_controller_has_the_methods_that_we_wrap(name):
     ],
 )
 def test_schedulers_keep_their_settings_where_we_read_them(scheduler, max_t, needs_time, mutated):
-    settings = hooks.SchedulerSettings.of(scheduler)
+    settings = ray_private.SchedulerSettings.of(scheduler)
     assert (settings.time_attr, settings.max_t, settings.needs_time) == ("t", max_t, needs_time)
     assert (settings.mode, settings.mutated_parameters, settings.is_pb2) == ("min", mutated, False)
 
@@ -63,7 +65,10 @@ def test_schedulers_keep_their_settings_where_we_read_them(scheduler, max_t, nee
 def test_stoppers_keep_their_parts_where_we_read_them():
     parts = [stopper.TrialPlateauStopper("a"), stopper.ExperimentPlateauStopper("b")]
     combined = stopper.CombinedStopper(parts[0], stopper.CombinedStopper(parts[1]))
-    assert list(map(hooks.plateau_metric, hooks.single_stoppers(combined))) == ["a", "b"]
+    assert list(map(ray_private.plateau_metric, ray_private.single_stoppers(combined))) == [
+        "a",
+        "b",
+    ]
 
 
 def test_a_running_experiment_has_every_part_that_we_reach_for(ray_cluster, tmp_path, caplog):
@@ -71,12 +76,12 @@ def test_a_running_experiment_has_every_part_that_we_reach_for(ray_cluster, tmp_
 
     class Probe(tune.Callback):
         def setup(self, **info):
-            seen["controller"] = hooks.Controller.calling()
+            seen["controller"] = ray_private.Controller.calling()
 
         def on_trial_save(self, iteration, trials, trial, **info):
-            seen["milestone"] = hooks.hyperband_milestone(scheduler, trial)
-            seen["score"] = hooks.checkpoint_score_attribute(trial)
-            seen["metrics"] = hooks.latest_checkpoint_metrics(trial)
+            seen["milestone"] = ray_private.hyperband_milestone(scheduler, trial)
+            seen["score"] = ray_private.checkpoint_score_attribute(trial)
+            seen["metrics"] = ray_private.latest_checkpoint_metrics(trial)
 
     checkpoints = CheckpointConfig(checkpoint_frequency=1, checkpoint_score_attribute="m")
     options = {"progress_reporter": MetricReporter(), "checkpoint_config": checkpoints}
@@ -108,7 +113,7 @@ def test_the_user_is_told_if_the_controller_has_changed_and_the_run_goes_on(
 
 def test_a_name_that_has_moved_on_a_trial_gives_a_plain_error():
     with pytest.raises(RuntimeError, match=r"does not fit Ray .*run_metadata"):
-        hooks.latest_checkpoint_metrics(object())
+        ray_private.latest_checkpoint_metrics(object())
 
 
 class CountsItsPrints:
@@ -174,9 +179,9 @@ def test_debug_messages_that_are_shown_hold_the_whole_result(run_with_an_object,
 def test_names_are_still_resolved_if_the_actor_manager_has_changed(
     run_with_an_object, monkeypatch, caplog
 ):
-    monkeypatch.setattr(hooks, "_notices", Notices())
-    spare = hooks._spare_debug_messages
-    monkeypatch.setattr(hooks, "_spare_debug_messages", lambda manager: spare(object()))
+    monkeypatch.setattr(ray_private, "_notices", Notices())
+    spare = ray_private._spare_debug_messages
+    monkeypatch.setattr(ray_private, "_spare_debug_messages", lambda manager: spare(object()))
     _, results = run_with_an_object(MetricResolver(aliases={"round": "training_iteration"}))
     assert [result["round"] for result in results] == [1, 2, 3, 4]
     assert "schedule_actor_task" in caplog.text

@@ -8,11 +8,11 @@ from .metrics.names import resolve_metric
 
 if TYPE_CHECKING:
     from .analysis.experiment import load_experiment
-    from .tune.defaults import default_callbacks
-    from .tune.reporter import MetricReporter
-    from .tune.resolver import MetricResolver
-    from .tune.tensorboard_logger import DedupTBLogger
-    from .tune.text_loggers import LosslessCSVLogger, LosslessJsonLogger
+    from .tune.loggers.defaults import default_callbacks
+    from .tune.loggers.tensorboard import DedupTBLogger
+    from .tune.loggers.text import LosslessCSVLogger, LosslessJsonLogger
+    from .tune.reporter.metric_reporter import MetricReporter
+    from .tune.resolver.metric_resolver import MetricResolver
 
 __all__ = [
     "AmbiguousMetricError",
@@ -30,12 +30,12 @@ __all__ = [
 
 # Loaded on first use, so that the command line never waits for Ray.
 _MODULE_OF = {
-    "DedupTBLogger": ".tune.tensorboard_logger",
-    "LosslessCSVLogger": ".tune.text_loggers",
-    "LosslessJsonLogger": ".tune.text_loggers",
-    "MetricReporter": ".tune.reporter",
-    "MetricResolver": ".tune.resolver",
-    "default_callbacks": ".tune.defaults",
+    "DedupTBLogger": ".tune.loggers.tensorboard",
+    "LosslessCSVLogger": ".tune.loggers.text",
+    "LosslessJsonLogger": ".tune.loggers.text",
+    "MetricReporter": ".tune.reporter.metric_reporter",
+    "MetricResolver": ".tune.resolver.metric_resolver",
+    "default_callbacks": ".tune.loggers.defaults",
     "load_experiment": ".analysis.experiment",
 }
 

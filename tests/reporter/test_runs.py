@@ -9,7 +9,7 @@ from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 
 from tests.tuning import fit, report, run_driver
 from tune_metric_reporter import MetricReporter, MetricResolver
-from tune_metric_reporter.tune import hooks
+from tune_metric_reporter.tune import ray_private
 
 from .trials import last_table
 
@@ -174,7 +174,7 @@ def test_ray_keeps_the_last_result_and_calls_setup_where_we_look(tmp_path):
     class Probe(MetricReporter):
         def setup(self, *args, **kwargs):
             super().setup(*args, **kwargs)
-            self.is_going = hooks.watch_calling_run()
+            self.is_going = ray_private.watch_calling_run()
 
         def report(self, trials, done, *sys_info):
             stored = [t.run_metadata.last_result is t.last_result for t in trials if done]

@@ -8,8 +8,8 @@ from typing import Any
 from ray import train, tune
 from ray.tune.schedulers import PopulationBasedTraining
 
-from ..tune.defaults import default_callbacks
-from ..tune.reporter import MetricReporter
+from ..tune.loggers.defaults import default_callbacks
+from ..tune.reporter.metric_reporter import MetricReporter
 from .demo_learner import CorridorWalker
 
 POPULATION = 3

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
-from . import hooks
-from .resolution import Resolution
+from . import ray_private
+from .resolver.interceptor import Resolution
 
 _URI_SCHEMES = {"s3": "s3://", "gcs": "gs://", "hdfs": "hdfs://"}
 
@@ -13,8 +13,8 @@ _URI_SCHEMES = {"s3": "s3://", "gcs": "gs://", "hdfs": "hdfs://"}
 class Run(Resolution):
     """One for each experiment that holds any of our objects."""
 
-    def __init__(self, controller: hooks.Controller) -> None:
-        scheduler = hooks.SchedulerSettings.of(controller.scheduler)
+    def __init__(self, controller: ray_private.Controller) -> None:
+        scheduler = ray_private.SchedulerSettings.of(controller.scheduler)
         super().__init__(controller, scheduler)
         searcher = getattr(controller.search_algorithm, "searcher", None)
         goals = [
@@ -54,8 +54,8 @@ class Run(Resolution):
 def join_run() -> Run | None:
     """Call from a `setup` method. Turns name resolution on, and returns the run that called."""
     try:
-        controller = hooks.Controller.calling()
+        controller = ray_private.Controller.calling()
         return None if controller is None else controller.interceptor or Run(controller)
-    except hooks.MOVED as error:
-        hooks.tell_moved("Metric names will not be resolved, nor gaps bridged.", error)
+    except ray_private.MOVED as error:
+        ray_private.tell_moved("Metric names will not be resolved, nor gaps bridged.", error)
         return None

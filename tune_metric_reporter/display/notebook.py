@@ -8,7 +8,7 @@ from typing import Any
 from rich.segment import Segment
 
 from ..table import TableView
-from .display import Display
+from .pipe import Display
 
 _WIDTH = 140
 # Kernels whose front end shows HTML. Spyder's and other shells' does not.

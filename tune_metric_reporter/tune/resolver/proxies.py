@@ -14,10 +14,10 @@ from ray.tune.schedulers import (
 )
 from ray.tune.stopper import ExperimentPlateauStopper, TrialPlateauStopper
 
-from ..metrics import catalog
-from ..metrics.flatten import as_reported
-from ..metrics.watch import Reading
-from . import hooks
+from ...metrics import catalog
+from ...metrics.flatten import as_reported
+from .. import ray_private
+from .watch import Reading
 
 PLATEAU_STOPPERS = (TrialPlateauStopper, ExperimentPlateauStopper)
 
@@ -55,7 +55,7 @@ class SchedulerGate(StandIn):
     def __init__(
         self,
         scheduler: Any,
-        settings: hooks.SchedulerSettings,
+        settings: ray_private.SchedulerSettings,
         names: Sequence[str],
         last_values: LastValues,
     ) -> None:
@@ -80,7 +80,7 @@ class SchedulerGate(StandIn):
             if out_of_time:
                 return TrialScheduler.STOP
             # HyperBand never resumes a trial that has skipped a milestone.
-            milestone = hooks.hyperband_milestone(self._ranker, trial)
+            milestone = ray_private.hyperband_milestone(self._ranker, trial)
             result[self._settings.time_attr or ""] = min(time or 0, milestone)
         self._rank_divergence_last(result)
         decision = self._wrapped.on_trial_result(tune_controller, trial, result)
@@ -105,9 +105,9 @@ class SchedulerGate(StandIn):
             live = tune_controller.get_live_trials()
             if all(waiting.status == Trial.PAUSED for waiting in live):
                 if is_pbt:
-                    hooks.release_synchronous_pbt(self._ranker, live)
+                    ray_private.release_synchronous_pbt(self._ranker, live)
                 else:
-                    hooks.release_hyperband(self._ranker, tune_controller, live)
+                    ray_private.release_hyperband(self._ranker, tune_controller, live)
         return trial
 
     def _rank_divergence_last(self, result: dict[str, Any]) -> None:
@@ -146,14 +146,14 @@ class StopperGate:
 
     def __init__(self, stopper: Any, names: Container[str]) -> None:
         self._names = names
-        self.stoppers = list(hooks.single_stoppers(stopper))
+        self.stoppers = list(ray_private.single_stoppers(stopper))
         self.readings: Mapping[str, Reading] = {}
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return any(self._ask(stopper, trial_id, result) for stopper in self.stoppers)
 
     def _ask(self, stopper: Any, trial_id: str, result: dict[str, Any]) -> Any:
-        name = hooks.plateau_metric(stopper) if isinstance(stopper, PLATEAU_STOPPERS) else ""
+        name = ray_private.plateau_metric(stopper) if isinstance(stopper, PLATEAU_STOPPERS) else ""
         if name not in self._names:
             return stopper(trial_id, result)
         value = self.readings[name].value if name in self.readings else None

@@ -9,16 +9,16 @@ from ray.tune.experiment import Trial
 from ray.tune.logger import TBXLoggerCallback
 from ray.tune.result import RESULT_DUPLICATE
 
-from ..metrics import catalog
-from ..metrics.flatten import Scan, scan
-from ..metrics.limits import within_limits
-from ..metrics.notices import Notices
-from ..metrics.numbers import as_number
-from ..metrics.watch import Reading, TrialHistory, Watch, read_value
-from . import hooks
-from .askers import Askers
-from .gates import AliasGate, SchedulerGate, SearcherGate, StopperGate
-from .trial_logger import TrialLogger
+from ...metrics import catalog
+from ...metrics.flatten import Scan, scan
+from ...metrics.limits import within_limits
+from ...metrics.notices import Notices
+from ...metrics.numbers import as_number
+from .. import ray_private
+from ..loggers.trial_logger import TrialLogger
+from .proxies import AliasGate, SchedulerGate, SearcherGate, StopperGate
+from .requested_names import Askers
+from .watch import Reading, TrialHistory, Watch, read_value
 
 Observer = Callable[[Trial, dict[str, Any], Scan], None]
 
@@ -26,7 +26,9 @@ Observer = Callable[[Trial, dict[str, Any], Scan], None]
 class Resolution(Callback):
     """Joins a running experiment as its interceptor and its last callback."""
 
-    def __init__(self, controller: hooks.Controller, scheduler: hooks.SchedulerSettings) -> None:
+    def __init__(
+        self, controller: ray_private.Controller, scheduler: ray_private.SchedulerSettings
+    ) -> None:
         self.watch = Watch()
         self.observers: list[Observer] = []
         self.on_end: list[Callable[[], None]] = []
@@ -63,7 +65,7 @@ class Resolution(Callback):
         gaps = {name: reading for name, reading in readings.items() if reading.value is None}
         if not gaps:
             return self._process(process, result, trial, readings)
-        with hooks.statistics_kept(trial, [r.key for r in gaps.values() if r.key]):
+        with ray_private.statistics_kept(trial, [r.key for r in gaps.values() if r.key]):
             decision = self._process(process, result, trial, readings)
         self._carry_into_last_result(trial, gaps)
         return decision
@@ -73,7 +75,7 @@ class Resolution(Callback):
 
     def prepare_checkpoint(self, trial: Trial, metrics: dict[str, Any]) -> dict[str, Any]:
         history = self._history(trial)
-        score = hooks.checkpoint_score_attribute(trial)
+        score = ray_private.checkpoint_score_attribute(trial)
         shape, values, _ = scan(metrics)
         metrics = dict(metrics)
         for name in self.watch.requests:
@@ -81,14 +83,14 @@ class Resolution(Callback):
             if name in catalog.RESTORED_COUNTERS:
                 # Stored under its old name, a counter would come back frozen.
                 if name == score and key not in (None, name):
-                    hooks.set_checkpoint_score_attribute(trial, key)
+                    ray_private.set_checkpoint_score_attribute(trial, key)
                 continue
             position = shape.position_of.get(key or name)
             value = None if position is None else read_value(key or name, name, values[position])
             if value is None and name == score:
                 # A hair worse, or it would oust the checkpoint that earned the score.
                 last = as_number(history.last_values.get(name))
-                worst = hooks.worst_checkpoint_score(trial)
+                worst = ray_private.worst_checkpoint_score(trial)
                 value = math.nan if last is None else math.nextafter(last, worst)
                 if name in shape.position_of:
                     metrics = _replaced(metrics, shape.chains[shape.position_of[name]], value)
@@ -117,7 +119,7 @@ class Resolution(Callback):
         history = self._history(trial)
         since_restore = result.get("iterations_since_restore")
         restored = since_restore != result.get(catalog.ITERATION)
-        restored_with = hooks.latest_checkpoint_metrics(trial) if restored else {}
+        restored_with = ray_private.latest_checkpoint_metrics(trial) if restored else {}
         donor = restored_with.get("trial_id", trial.trial_id)
         if since_restore == 1 and donor != trial.trial_id:
             self._inherit(history, donor)
@@ -159,7 +161,7 @@ class Resolution(Callback):
         if carried:
             last_result = dict(trial.last_result)
             _add_aliases(last_result, carried)
-            hooks.set_last_result(trial, last_result)
+            ray_private.set_last_result(trial, last_result)
 
     def _history(self, trial: Trial) -> TrialHistory:
         history = self._histories.get(trial.trial_id)

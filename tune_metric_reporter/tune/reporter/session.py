@@ -11,14 +11,14 @@ from typing import Any
 
 from ray.tune.experiment import Trial
 
-from ..metrics.flatten import Scan
-from ..metrics.notices import Notices
-from ..table import ColumnOptions, Goal, Pace, TableView, TrialTable
-from . import hooks
-from .display import Display
-from .display_choice import choose_display
-from .reporter_trials import Snapshots
-from .run import Run
+from ...display.choice import choose_display
+from ...display.pipe import Display
+from ...metrics.flatten import Scan
+from ...metrics.notices import Notices
+from ...table import ColumnOptions, Goal, Pace, TableView, TrialTable
+from .. import ray_private
+from ..run import Run
+from .trials import Snapshots
 
 _COMPLETE_FINAL_ROWS = 100
 # Tune counts `num_samples=-1` as sys.maxsize or more.
@@ -64,7 +64,7 @@ class Session:
         limits = [*run.stop.items(), *filter(None, [run.time_limit])] if run else []
         limits = [(aliases.get(name, name), limit) for name, limit in limits]
         self._pace = Pace(total, limits, run.time_budget_s if run else None)
-        self._is_going = hooks.watch_calling_run() if run else lambda: True
+        self._is_going = ray_private.watch_calling_run() if run else lambda: True
         self._widths: dict[str, int] = {}
         self._next_time = -float("inf")
         # Stays None under verbose=0, where Tune never asks for a report.

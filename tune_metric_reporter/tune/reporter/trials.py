@@ -11,12 +11,12 @@ from typing import Any
 from ray.air.constants import EXPR_ERROR_FILE
 from ray.tune.experiment import Trial
 
-from ..metrics import catalog
-from ..metrics.flatten import Scan
-from ..table import Failure, Goal, History, TrialSnapshot
-from ..table.parameters import ABSENT, value_at
-from . import hooks
-from .run import Run
+from ...metrics import catalog
+from ...metrics.flatten import Scan
+from ...table import Failure, Goal, History, TrialSnapshot
+from ...table.parameters import ABSENT, value_at
+from .. import ray_private
+from ..run import Run
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # A traceback's indented lines, and then the exception, whose message may run over several lines.
@@ -56,7 +56,7 @@ class Snapshots:
 
     def of(self, trials: Sequence[Trial]) -> list[TrialSnapshot]:
         snapshots = []
-        entry_of, stored_result = self._entries.get, hooks.stored_result
+        entry_of, stored_result = self._entries.get, ray_private.stored_result
         for trial in trials:
             entry = entry_of(id(trial))
             if entry is None or entry.result is not stored_result(trial):
@@ -70,7 +70,7 @@ class Snapshots:
     def _refreshed(self, trial: Trial, entry: _Entry | None) -> _Entry:
         if entry is None:
             entry = self._entries[id(trial)] = _Entry(trial, History(self._goal))
-        result = hooks.stored_result(trial)
+        result = ray_private.stored_result(trial)
         if entry.observed is not None:
             # A callback may have added to it. Tune's own copy may be a restored checkpoint's.
             entry.history.amend(entry.observed)

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from ray.tune.experiment import Trial
 from ray.tune.logger import LoggerCallback
 
-from ..metrics.notices import Notices, quoted
+from ...metrics.notices import Notices, quoted
 
 
 class TrialLog(Protocol):

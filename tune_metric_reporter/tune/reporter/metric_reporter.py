@@ -9,12 +9,12 @@ from typing import Any
 from ray.tune import ProgressReporter
 from ray.tune.experiment import Trial
 
-from ..metrics.notices import quoted
-from ..metrics.patterns import Patterns
-from ..table import ColumnOptions, Goal
-from . import hooks
-from .reporter_session import Session, Settings
-from .run import join_run
+from ...metrics.notices import quoted
+from ...metrics.patterns import Patterns
+from ...table import ColumnOptions, Goal
+from .. import ray_private
+from ..run import join_run
+from .session import Session, Settings
 
 Columns = Iterable[str] | Mapping[str, str]
 
@@ -45,7 +45,7 @@ class MetricReporter(ProgressReporter):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "MetricReporter":
         # Not in __init__, which Tuner.restore skips when it unpickles the reporter.
-        hooks.claim_console(MetricReporter)
+        ray_private.claim_console(MetricReporter)
         return super().__new__(cls)
 
     def __init__(
@@ -111,7 +111,7 @@ class MetricReporter(ProgressReporter):
             self._session.close()
         own, run = self._settings, join_run()
         if run:
-            hooks.silence_result_dumps()
+            ray_private.silence_result_dumps()
             metric, mode = metric or run.metric, mode or run.mode
         if own.metric and Goal(metric).metric not in (None, own.metric):
             mode = None  # It is the mode of another metric.

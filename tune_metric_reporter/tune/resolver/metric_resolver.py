@@ -5,7 +5,7 @@ from typing import Any
 
 from ray.tune import Callback
 
-from .run import join_run
+from ..run import join_run
 
 
 class MetricResolver(Callback):

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from rich.console import detect_legacy_windows
 
-from .display import Display, is_terminal
-from .display_notebook import NotebookDisplay, in_notebook
-from .display_terminal import TerminalDisplay
+from .notebook import NotebookDisplay, in_notebook
+from .pipe import Display, is_terminal
+from .terminal import TerminalDisplay
 
 
 def choose_display(live: bool, is_going: Callable[[], bool]) -> Display:

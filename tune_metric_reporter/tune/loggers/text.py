@@ -9,10 +9,10 @@ from ray import cloudpickle
 from ray.tune.experiment import Trial
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
-from ..writers.csv_log import CsvLog
-from ..writers.file_names import PROGRESS_CSV, RESULT_JSON
-from ..writers.json_log import JsonLog
-from ..writers.text_log import TrialFolder
+from ...writers.csv_log import CsvLog
+from ...writers.file_names import PROGRESS_CSV, RESULT_JSON
+from ...writers.json_log import JsonLog
+from ...writers.text_log import TrialFolder
 from .trial_logger import TrialLogger, stored_folder
 
 _UPLOADED_FOLDER = "driver_artifacts"

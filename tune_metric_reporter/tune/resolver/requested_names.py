@@ -6,11 +6,11 @@ from typing import Any
 from ray.tune.experiment import Trial
 from ray.tune.stopper import ExperimentPlateauStopper, NoopStopper
 
-from ..metrics import catalog
-from ..metrics.notices import quoted
-from ..metrics.watch import Watch
-from . import hooks
-from .gates import PLATEAU_STOPPERS
+from ...metrics import catalog
+from ...metrics.notices import quoted
+from .. import ray_private
+from .proxies import PLATEAU_STOPPERS
+from .watch import Watch
 
 
 class Askers:
@@ -18,11 +18,14 @@ class Askers:
     it, or where nothing else would end the trials."""
 
     def __init__(
-        self, watch: Watch, controller: hooks.Controller, scheduler: hooks.SchedulerSettings
+        self,
+        watch: Watch,
+        controller: ray_private.Controller,
+        scheduler: ray_private.SchedulerSettings,
     ) -> None:
         self._watch = watch
         strict = os.environ.get("TUNE_DISABLE_STRICT_METRIC_CHECKING") != "1"
-        stoppers = list(hooks.single_stoppers(controller.stopper))
+        stoppers = list(ray_private.single_stoppers(controller.stopper))
         self._ways_to_end = sum(not isinstance(s, NoopStopper) for s in stoppers)
         self._ways_to_end += scheduler.max_t is not None
 
@@ -45,14 +48,14 @@ class Askers:
             if isinstance(stopper, PLATEAU_STOPPERS):
                 is_vital = self._ways_to_end == 1 or isinstance(stopper, ExperimentPlateauStopper)
                 asker = type(stopper).__name__ + "(metric={})"
-                self._ask(hooks.plateau_metric(stopper), asker, is_vital)
+                self._ask(ray_private.plateau_metric(stopper), asker, is_vital)
 
     def add_trial(self, trial: Trial) -> None:
         """Each trial carries its own criteria, which for a restored one are its first run's."""
         is_sole = self._ways_to_end + len(trial.stopping_criterion) == 1
         for name in trial.stopping_criterion:
             self._ask(name, "stop={{{}: ...}}", is_sole)
-        score = hooks.checkpoint_score_attribute(trial)
+        score = ray_private.checkpoint_score_attribute(trial)
         self._ask(score, "CheckpointConfig(checkpoint_score_attribute={})", is_vital=False)
 
     def _ask(self, name: Any, asker: str, is_vital: bool) -> list[str]:

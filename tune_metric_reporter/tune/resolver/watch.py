@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from . import catalog
-from .errors import AmbiguousMetricError, MetricError, MetricNotFoundError
-from .flatten import Scan, Shape
-from .gaps import EvaluationRepeats, measured
-from .names import matches, renamed
-from .notices import Notices, logger, quoted
-from .numbers import as_number, same_value
-from .suggestions import misspelt_key, nearest
+from ...metrics import catalog
+from ...metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
+from ...metrics.flatten import Scan, Shape
+from ...metrics.gaps import EvaluationRepeats, measured
+from ...metrics.names import matches, renamed
+from ...metrics.notices import Notices, logger, quoted
+from ...metrics.numbers import as_number, same_value
+from ...metrics.suggestions import misspelt_key, nearest
 
 # Looking for typing slips is slow, and a trial's keys may change with every result.
 _SHAPES_SEARCHED_FOR_SLIPS = 200

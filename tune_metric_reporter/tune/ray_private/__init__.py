@@ -27,8 +27,8 @@ from ray.tune.schedulers import (
 )
 from ray.tune.stopper import CombinedStopper
 
-from ..metrics.flatten import flatten_tree
-from ..metrics.notices import Notices
+from ...metrics.flatten import flatten_tree
+from ...metrics.notices import Notices
 
 P = ParamSpec("P")
 T = TypeVar("T")

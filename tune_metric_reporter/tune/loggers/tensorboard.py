@@ -8,11 +8,11 @@ from typing import Any
 from ray.tune.experiment import Trial
 from ray.tune.logger import TBXLoggerCallback
 
-from ..metrics.flatten import flatten_tree
-from ..writers.file_names import EVENTS_PREFIX
-from ..writers.tensorboard import Charting, EventLog
-from . import hooks
-from .run import join_run
+from ...metrics.flatten import flatten_tree
+from ...writers.file_names import EVENTS_PREFIX
+from ...writers.tensorboard import Charting, EventLog
+from .. import ray_private
+from ..run import join_run
 from .trial_logger import TrialLogger, stored_folder
 
 
@@ -63,7 +63,7 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
     def _open(self, trial: Trial) -> _TrialEvents:
         log = _TrialEvents(Path(trial.local_path or ""), self._charting, stored_folder(trial))
         if hasattr(trial, "run_metadata"):
-            log.continue_after(hooks.stored_result(trial))
+            log.continue_after(ray_private.stored_result(trial))
         return log
 
     def _start(self, log: _TrialEvents, trial: Trial) -> None:

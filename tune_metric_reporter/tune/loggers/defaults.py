@@ -2,8 +2,8 @@
 
 from ray.tune import Callback
 
-from .tensorboard_logger import DedupTBLogger
-from .text_loggers import LosslessCSVLogger, LosslessJsonLogger
+from .tensorboard import DedupTBLogger
+from .text import LosslessCSVLogger, LosslessJsonLogger
 
 
 def default_callbacks() -> list[Callback]:

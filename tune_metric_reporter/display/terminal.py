@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from ..table import TableView
-from .display import Display, encoding_of, is_terminal, size_of, styled
+from .pipe import Display, encoding_of, is_terminal, size_of, styled
 
 _ERASE_DOWN = "\r\x1b[J"
 # A line that wrapped after the window shrank would spoil the count of lines to go back up.

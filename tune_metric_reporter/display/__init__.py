@@ -1,0 +1,1 @@
+"""Where a table is shown: a pipe, a terminal or a notebook."""

@@ -1,0 +1,1 @@
+"""The callbacks that take the place of Ray's three loggers."""

@@ -1,0 +1,1 @@
+"""`MetricReporter`, which shows Tune's trials in the table."""

@@ -1,0 +1,1 @@
+"""Makes metric names work for Tune's stoppers, schedulers, searchers and checkpoints."""
