@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.rllib.runs import REDUCERS
 from tune_metric_reporter.rllib import Step, Track
-from tune_metric_reporter.rllib.multi_agent import JointStep, MultiAgentFollower
-from tune_metric_reporter.rllib.recorder import EpisodeRecorder
+from tune_metric_reporter.rllib.runner.multi_agent import JointStep, MultiAgentFollower
+from tune_metric_reporter.rllib.runner.recorder import EpisodeRecorder
 
 # Quarters add up without rounding, so sums can be compared exactly.
 numbers = st.integers(-4000, 4000).map(lambda n: n / 4)

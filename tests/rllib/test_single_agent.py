@@ -20,7 +20,7 @@ from tests.rllib.runs import (
     training,
 )
 from tune_metric_reporter.rllib import Track
-from tune_metric_reporter.rllib.recorder import EpisodeRecorder
+from tune_metric_reporter.rllib.runner.recorder import EpisodeRecorder
 
 pytestmark = [pytest.mark.integration, needs_support, pytest.mark.usefixtures("ray_cluster")]
 

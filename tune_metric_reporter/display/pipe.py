@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.segment import SegmentLines
 
 from ..table import TableView
-from ..table.grid import Line
+from ..table.render.grid import Line
 from ..table.text import Charset
 
 # A log has no edge, but it is read on a screen.

@@ -9,12 +9,12 @@ from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
 
 from . import support
 from .figures import check_names
-from .new_stack import NewStackWatcher
-from .old_stack import OldStackWatcher
 from .publisher import Publisher
+from .runner.new_stack import NewStackWatcher
+from .runner.old_stack import OldStackWatcher
+from .runner.watcher import EnvWatcher
 from .track import Track
-from .transit import Route
-from .watcher import EnvWatcher
+from .transport import Route
 
 
 def episode_metrics(**tracks: Track) -> type[DefaultCallbacks]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from .recorder import Record
+from .runner.recorder import Record
 
 _RLLIB_HISTOGRAMS = ("episode_reward", "episode_lengths")
 

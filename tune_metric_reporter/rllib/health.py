@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..metrics.notices import Notices, quoted
-from .recorder import MAX_INFO_KEYS, Record
+from .runner.recorder import MAX_INFO_KEYS, Record
 from .track import Track
 
 

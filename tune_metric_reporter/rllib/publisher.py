@@ -6,7 +6,7 @@ from typing import Any
 from .figures import write_figures
 from .health import TrackHealth
 from .track import Track
-from .transit import ENV_RUNNERS, EVALUATION, Parcel, Route
+from .transport import ENV_RUNNERS, EVALUATION, Parcel, Route
 
 
 class Publisher:

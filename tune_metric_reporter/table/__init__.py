@@ -20,9 +20,9 @@ and looks again only at trials that changed.
 from .columns import Column, ColumnOptions
 from .history import Goal, History
 from .progress import Pace, Progress
+from .render.view import TableView
 from .standings import Standings, TrialTable
 from .trial import Failure, TrialSnapshot
-from .view import TableView
 
 __all__ = [
     "Column",

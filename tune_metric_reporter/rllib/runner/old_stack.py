@@ -5,9 +5,9 @@ from typing import Any
 
 from ray.rllib.env.vector_env import VectorEnvWrapper
 
+from ..track import Step, Track
+from ..transport import Route
 from .multi_agent import JointStep
-from .track import Step, Track
-from .transit import Route
 from .watcher import EnvWatcher
 
 

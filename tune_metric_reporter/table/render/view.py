@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
 
+from ..progress import Progress
+from ..standings import Standings
+from ..text import Charset, counted
+from ..trial import TrialSnapshot
 from .grid import OLDER, Grid, Line
-from .progress import Progress
-from .prose import Prose, by_status
-from .standings import Standings
-from .text import Charset, counted
-from .trial import TrialSnapshot
+from .summary_lines import Prose, by_status
 
 _ERRORS_WHILE_RUNNING = 3
 _FEWEST_ROWS = 3

@@ -9,9 +9,9 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from ..track import Step, Track
 from .info_paths import paths_in, value_at
 from .tally import Tally
-from .track import Step, Track
 
 MAX_INFO_KEYS = 50
 

@@ -7,12 +7,12 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
-from .columns import Role
+from ..columns import Role
+from ..progress import Progress
+from ..standings import Standings
+from ..text import Charset, counted, format_duration, format_number, format_parameter, format_value
+from ..trial import ERROR, TrialSnapshot
 from .grid import BOLD, DIM, STATUS_STYLES, Line
-from .progress import Progress
-from .standings import Standings
-from .text import Charset, counted, format_duration, format_number, format_parameter, format_value
-from .trial import ERROR, TrialSnapshot
 
 Phrase = tuple[str, Style | None]
 

@@ -7,7 +7,7 @@ iteration after an evaluation on the new. It is always the same object, so takin
 from collections.abc import Iterable
 from typing import Any
 
-from .recorder import Record
+from .runner.recorder import Record
 
 ENV_RUNNERS = "env_runners"
 EVALUATION = "evaluation"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..track import Step, Track
 from .recorder import EpisodeRecorder, Record
-from .track import Step, Track
 
 # None for a key that is no agent's, such as `__common__`.
 PolicyOf = Callable[[Hashable], str | None]

@@ -7,9 +7,9 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.vector.utils import iterate
 from numpy import ndarray
 
+from ..track import Step, Track
+from ..transport import Route
 from .multi_agent import JointStep
-from .track import Step, Track
-from .transit import Route
 from .watcher import EnvWatcher
 
 

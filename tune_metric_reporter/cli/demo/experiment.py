@@ -8,9 +8,9 @@ from typing import Any
 from ray import train, tune
 from ray.tune.schedulers import PopulationBasedTraining
 
-from ..tune.loggers.defaults import default_callbacks
-from ..tune.reporter.metric_reporter import MetricReporter
-from .demo_learner import CorridorWalker
+from ...tune.loggers.defaults import default_callbacks
+from ...tune.reporter.metric_reporter import MetricReporter
+from .learner import CorridorWalker
 
 POPULATION = 3
 

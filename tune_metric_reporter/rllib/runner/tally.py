@@ -2,7 +2,7 @@
 
 import math
 
-from .track import Reduce
+from ..track import Reduce
 
 
 class Tally:

@@ -10,10 +10,10 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from .columns import Column, Role
-from .standings import Standings
-from .text import MISSING, Charset, format_parameter, format_value, plain
-from .trial import TrialSnapshot
+from ..columns import Column, Role
+from ..standings import Standings
+from ..text import MISSING, Charset, format_parameter, format_value, plain
+from ..trial import TrialSnapshot
 
 Line = list[Segment]
 

@@ -15,7 +15,7 @@ import click
 @click.option("--stock", is_flag=True, help="Show the same learner under stock Ray instead.")
 def demo(out: Path | None, stock: bool) -> None:
     """Run a small population of learners in a real Tune run, on this machine alone."""
-    from ..local_ray import confine_ray, local_ray
+    from ...local_ray import confine_ray, local_ray
 
     storage = (out or Path(tempfile.mkdtemp(prefix="tune-metrics-"))).absolute()
     try:
@@ -23,7 +23,7 @@ def demo(out: Path | None, stock: bool) -> None:
     except OSError as error:
         raise click.ClickException(f"Cannot make {storage}: {error.strerror}") from None
     confine_ray()
-    from .demo_run import POPULATION, run_demo
+    from .experiment import POPULATION, run_demo
 
     with local_ray(num_cpus=POPULATION, logging_level="error", log_to_driver=False):
         run_demo(storage, stock)

@@ -9,10 +9,10 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
 
+from ..track import Step, Track
+from ..transport import Route
 from .multi_agent import JointStep, MultiAgentFollower
 from .recorder import EpisodeRecorder
-from .track import Step, Track
-from .transit import Route
 
 
 class EnvWatcher(ABC):

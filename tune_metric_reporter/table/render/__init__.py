@@ -1,0 +1,1 @@
+"""Turns standings into lines that fit a width."""
