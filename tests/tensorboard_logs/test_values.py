@@ -283,7 +283,7 @@ def test_a_missing_imaging_package_is_named(log, caplog, monkeypatch):
 def test_logging_needs_no_torch(tmp_path):
     code = (
         "import sys, pathlib; sys.modules['torch'] = None;"
-        "from tune_metric_reporter.files.tensorboard import Charting, EventLog;"
+        "from tune_metric_reporter.writers.tensorboard import Charting, EventLog;"
         "EventLog(pathlib.Path(sys.argv[1]), Charting()).write({'a': 1, 'b': (1, 2)})"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

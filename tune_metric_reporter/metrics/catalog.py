@@ -16,6 +16,22 @@ ALIASES = "metric_aliases"
 # A short name never reaches into these groups: their keys end like training keys, but differ.
 SEPARATE_GROUPS = ("evaluation", "replay_buffer")
 
+# The groups that RLlib itself puts before a metric's name. A name that leaves out only these is
+# still sure enough to stop a trial by, in a result that holds an RLLIB_KEY.
+RLLIB_GROUPS = (
+    r"(?:(?:env_runners|sampler_results|env_runner_results)/)?(?:custom_metrics/|hist_stats/)?",
+    r"(?:learners|learner_results|info/learner)/(?:[^/]+/(?:learner_stats/|custom_metrics/)?)?",
+    r"(?:info|counters|timers|perf|fault_tolerance)/",
+)
+RLLIB_KEY = (
+    r"(?:env_runners|sampler_results|env_runner_results|learners|learner_results|info/learner)/.+"
+    r"|episode_reward_mean|num_env_steps_sampled\w*"
+)
+
+# The new API stack counts a step again in every minibatch pass, so this is many times the old
+# stack's count of the same name. Only its full path means it.
+MINIBATCH_STEPS = r"(?:learners|learner_results)/.+/num_env_steps_trained(?:_lifetime)?"
+
 # A restored Trainable reports these again, frozen, if its checkpoint's metrics hold them.
 RESTORED_COUNTERS = ("timesteps_total", "episodes_total")
 
@@ -36,12 +52,7 @@ RENAMES: tuple[tuple[str, ...], ...] = (
         "info/num_env_steps_sampled",
     ),
     ("num_env_steps_sampled_this_iter", "env_runners/num_env_steps_sampled", "timesteps_this_iter"),
-    (
-        "num_env_steps_trained_lifetime",
-        "num_env_steps_trained",
-        "learners/__all_modules__/num_env_steps_trained_lifetime",
-    ),
-    ("num_env_steps_trained_this_iter", "learners/__all_modules__/num_env_steps_trained"),
+    ("num_env_steps_trained_lifetime", "num_env_steps_trained"),
     (
         "num_agent_steps_sampled_lifetime",
         "num_agent_steps_sampled",

@@ -1,8 +1,11 @@
-"""Flattens results. A trial's results keep their shape, so all that follows from the keys and
-types is worked out once a shape, and each result only hands over its values."""
+"""Flattens nested results to slash paths.
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from itertools import count
+A trial's results keep their keys and value types: their *shape*. Whatever follows from those is
+worked out once per shape, so that each result only has to hand over its values.
+"""
+
+from collections.abc import Callable, Collection, Container, Hashable, Iterator, Mapping, Sequence
+from itertools import chain, count
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,12 +30,12 @@ def picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Shape:
-    """The keys and value types of a result, one entry a value, in the result's own order."""
+    """The keys and value types of a result, one entry per value, in the result's own order."""
 
     def __init__(self, nodes: Sequence[Any]) -> None:
         leaves = list(_leaves(nodes))
         #: The dict keys that lead to each value.
-        self.chains = [chain for _, chain in leaves]
+        self.chains = [keys for _, keys in leaves]
         #: Slash paths. Where two values would share one, the later gets a suffix such as ` (2)`.
         self.paths = _distinct_paths(self.chains)
         self.types = [type(nodes[position]) for position, _ in leaves]
@@ -51,6 +54,8 @@ class Shape:
 
 
 class Scan(NamedTuple):
+    """A nested dict, taken apart."""
+
     shape: Shape
     #: In the order of `shape.paths`.
     values: Sequence[Any]
@@ -118,8 +123,7 @@ class _ShapeCache:
             # One string is much quicker to compare than many that lie all over memory.
             spelling = _KEY_SEPARATOR.join(keys)
         except TypeError:
-            # The keys 1, 1.0 and True are equal, but are spelt differently. Types come first, since
-            # keys of different types may refuse to be compared.
+            # The keys 1, 1.0 and True are equal, but give different paths.
             spelling = [*map(type, keys), *keys]
         sample = (len(spelling), *keys[::-16], *layout[::-16])
         for known_spelling, known_layout, shape in self._by_sample.get(sample, ()):
@@ -146,7 +150,10 @@ class _TooDeepError(Exception):
 
 
 def _walk(tree: dict[Any, Any]) -> Scan | None:
-    """The hot loop of the package: breadth first, with no call a value. None means past a limit."""
+    """Lists a tree's nodes breadth first, and looks up their shape. None means past a limit.
+
+    Every result passes through this loop, so it makes no Python call per value.
+    """
     nodes: list[Any] = [tree]
     keys: list[Any] = []
     # The size of each dict, and the type of each other value.
@@ -190,18 +197,45 @@ def _leaves(nodes: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, ...]]]:
     return descend(0, ())
 
 
+def key_text(key: Any) -> str:
+    """A dict key as it is written in every path and log. A `(str, Enum)` member gives its value."""
+    return str.__str__(key) if isinstance(key, str) else str(key)
+
+
+def numbered(name: str, taken: Container[str]) -> str:
+    """`name` if it is free, else the first of `name (2)`, `name (3)`, ... that is."""
+    choices = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(choice for choice in choices if choice not in taken)
+
+
+def value_at(tree: Any, path: str, default: Any = None) -> Any:
+    """The value at a slash path. Keys may hold slashes, be numbers, or index a list."""
+    if isinstance(tree, list | tuple):
+        tree = dict(enumerate(tree))
+    if not isinstance(tree, Mapping):
+        return default
+    if path in tree:
+        return tree[path]
+    for key, branch in tree.items():
+        text = key_text(key)
+        if text == path:
+            return branch
+        if path.startswith(text + "/"):
+            found = value_at(branch, path[len(text) + 1 :], default)
+            if found is not default:
+                return found
+    return default
+
+
 def _distinct_paths(chains: Sequence[tuple[Any, ...]]) -> list[str]:
-    paths = ["/".join(map(str, keys)) for keys in chains]
+    paths = ["/".join(map(key_text, keys)) for keys in chains]
     taken = set(paths)
     if len(taken) < len(paths):
-        copies: dict[str, int] = {}
+        claimed = set()
         # The most nested value keeps the path, as it does in Ray's flat result.
         for position in sorted(range(len(paths)), key=lambda at: -len(chains[at])):
-            path = paths[position]
-            copies[path] = copies.get(path, 0) + 1
-            if copies[path] > 1:
-                while f"{path} ({copies[path]})" in taken:
-                    copies[path] += 1
-                paths[position] = f"{path} ({copies[path]})"
+            if paths[position] in claimed:
+                paths[position] = numbered(paths[position], taken)
                 taken.add(paths[position])
+            claimed.add(paths[position])
     return paths

@@ -1,15 +1,17 @@
-"""Tells an iteration that did not measure a metric from one that did."""
+"""Finds a result's gaps: the keys that it holds without having measured them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import compress
 from numbers import Real
+from operator import eq
 from typing import Any
 
 from . import catalog
 from .flatten import Scan, Shape, picker
 from .kinds import any_of, split_evaluation
-from .numbers import as_number, equal_numbers, same_value
+from .numbers import as_number, is_float, same_value
 
 _EPISODE_STATISTIC = any_of(catalog.EPISODE_STATISTICS)
 _TIMING = any_of(catalog.TIMINGS)
@@ -17,76 +19,83 @@ _TIMING = any_of(catalog.TIMINGS)
 
 @lru_cache(maxsize=4096)
 def nan_is_gap(path: str) -> bool:
-    """Whether NaN under this key means "not measured" rather than "diverged"."""
+    """Whether NaN under this key means "no episode ended" rather than "diverged"."""
     return bool(_EPISODE_STATISTIC.fullmatch(split_evaluation(path)[1]))
 
 
-def measured(path: str, value: Any) -> int | float | None:
-    """The number under a key, NaN if it diverged, or None for a gap or what is no number."""
-    number = as_number(value)
-    return None if number != number and nan_is_gap(path) else number
+class _Layout:
+    """Where results of one shape can have gaps."""
 
-
-class _Keys:
-    """Some of a shape's values."""
-
-    def __init__(
-        self, shape: Shape, positions: list[int], equal_pairs: Callable[[Any, Any], Iterable[Any]]
-    ) -> None:
-        self._positions = positions
-        self._equal_pairs = equal_pairs
-        self.pick = picker(positions)
-        self._paths = self.pick(shape.paths)
-
-    def repeats(self, new: Sequence[Any], old_keys: "_Keys", old: Sequence[Any]) -> list[int]:
-        """Takes what `pick` gave for this result, and what `old_keys.pick` gave for the last."""
-        if old_keys._paths != self._paths:
-            old = list(map(dict(zip(old_keys._paths, old, strict=True)).get, self._paths))
-        return list(compress(self._positions, self._equal_pairs(old, new)))
-
-
-class _EvaluationKeys:
     def __init__(self, shape: Shape) -> None:
-        found = [at for at, path in enumerate(shape.paths) if path.startswith(catalog.EVALUATION)]
-        numbers = [at for at in found if issubclass(shape.types[at], Real)]
-        # A user's own function may use the same words, and repeats nothing.
-        self.are_rllibs = any(nan_is_gap(shape.paths[at]) for at in found)
-        self.numbers = _Keys(shape, numbers, equal_numbers)
-        self.others = _Keys(shape, sorted(set(found).difference(numbers)), partial(map, same_value))
-        self.timings = [
-            at for at in numbers if _TIMING.fullmatch(split_evaluation(shape.paths[at])[1])
+        paths, types = shape.paths, shape.types
+        self.nones = [at for at, kind in enumerate(types) if kind is type(None)]
+        self.statistics = [
+            at for at, k in enumerate(types) if is_float(k) and nan_is_gap(paths[at])
         ]
+        self.pick_statistics = picker(self.statistics)
+        found = [at for at, path in enumerate(paths) if split_evaluation(path)[0]]
+        # A user's own function may report an `evaluation` group too, and repeats nothing.
+        found = found if any(nan_is_gap(paths[at]) for at in found) else []
+        # Numbers first, because they can be compared in one call.
+        self.evaluation = sorted(found, key=lambda at: not issubclass(types[at], Real))
+        self.number_count = sum(issubclass(types[at], Real) for at in found)
+        self.pick_evaluation = picker(self.evaluation)
+        self.evaluation_paths = self.pick_evaluation(paths)
+        numbers = self.evaluation[: self.number_count]
+        inner = {at: split_evaluation(paths[at])[1] for at in numbers}
+        self.timings = [at for at in numbers if _TIMING.fullmatch(inner[at])]
+        self.counts = [at for at in numbers if "/num_" in inner[at] or "_throughput" in inner[at]]
 
 
-class EvaluationRepeats:
-    """Spots the evaluation values that RLlib repeats between evaluations. One for each trial."""
+class GapFinder:
+    """One per trial, since a repeated evaluation is known by the result before it."""
 
     def __init__(self) -> None:
-        self._previous: tuple[_EvaluationKeys, Sequence[Any], Sequence[Any]] | None = None
+        self._paths: Sequence[str] = ()
+        self._values: Sequence[Any] = ()
 
-    def positions(self, result: Mapping[Any, Any], scanned: Scan) -> Sequence[int]:
-        """Where in `scanned.values` the repeats are. Give it each result of the trial, in order."""
-        keys = scanned.shape.derived(_EvaluationKeys, _EvaluationKeys)
-        if not keys.are_rllibs:
-            return ()
-        numbers, others = keys.numbers.pick(scanned.values), keys.others.pick(scanned.values)
-        earlier, self._previous = self._previous, (keys, numbers, others)
-        is_due = _evaluation_is_due(result)
-        if is_due or earlier is None:
-            return ()
+    def find(self, result: Mapping[Any, Any], scan: Scan, is_restored: bool) -> list[int]:
+        """The positions in `scan.values` of None, of NaN statistics and of repeated evaluations.
+
+        `is_restored` says that the result before this one, if any, was not of the same weights.
+        """
+        layout = scan.shape.derived(_Layout, _Layout)
+        is_nan = map(math.isnan, layout.pick_statistics(scan.values))
+        gaps = [*layout.nones, *compress(layout.statistics, is_nan)]
+        if layout.evaluation:
+            gaps += self._repeats(layout, scan.values, _evaluation_is_due(result), is_restored)
+        return gaps
+
+    def _repeats(
+        self, layout: _Layout, values: Sequence[Any], is_due: bool | None, is_restored: bool
+    ) -> list[int]:
+        old_paths, old = self._paths, self._values
+        self._paths, self._values = layout.evaluation_paths, layout.pick_evaluation(values)
+        if is_due:
+            return []
+        if is_due is False and is_restored:
+            return layout.evaluation  # They came with the checkpoint.
+        if old_paths != self._paths:
+            old = list(map(dict(zip(old_paths, old, strict=True)).get, self._paths))
         # Value by value, because throughput arrives one iteration after its evaluation.
-        old_keys, old_numbers, old_others = earlier
-        repeats = keys.numbers.repeats(numbers, old_keys.numbers, old_numbers)
-        repeats += keys.others.repeats(others, old_keys.others, old_others)
-        # An Algorithm run inside a function leaves no interval in the result's config.
+        new, count = self._values, layout.number_count
+        try:
+            is_equal = [*map(eq, old[:count], new), *map(same_value, old[count:], new[count:])]
+            repeats = list(compress(layout.evaluation, is_equal))
+        except (ValueError, OverflowError):  # A number was an array in the result before.
+            repeats = list(compress(layout.evaluation, map(same_value, old, new)))
         if is_due is None:
-            timed = {at for at in keys.timings if scanned.values[at] == scanned.values[at]}
-            if not keys.timings or not timed.issubset(repeats):
-                return ()
-        return repeats
+            # An Algorithm run inside a function leaves no interval in the result's config. Two
+            # real evaluations may agree on a reward, but never on how long they took.
+            timed = {at for at in layout.timings if values[at] == values[at]}
+            if not layout.timings or not timed.issubset(repeats):
+                return []
+        # Ray 2.35 to 2.46 report an evaluation's counts as 0 until the next one.
+        return repeats + [at for at in layout.counts if not values[at]]
 
 
 def _evaluation_is_due(result: Mapping[Any, Any]) -> bool | None:
+    """Whether RLlib evaluates in this iteration. None if the result does not say."""
     config = result.get(catalog.CONFIG)
     interval = as_number(config.get("evaluation_interval")) if isinstance(config, dict) else None
     iteration = as_number(result.get(catalog.ITERATION))

@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping, Sequence
 from functools import lru_cache
+from itertools import combinations, compress
 from typing import Any
 
 from . import catalog
+from .flatten import Shape, picker
 from .kinds import any_of, split_evaluation
 from .numbers import same_value
 
@@ -32,6 +34,30 @@ def mirror_groups(paths: Collection[str]) -> list[list[str]]:
         if original in present and original not in group:
             group.append(original)
     return [sorted(group, key=_preference) for group in groups.values() if len(group) > 1]
+
+
+class MirrorFinder:
+    """Compares the known mirrors of one shape of result with their originals.
+
+    Only `selected` keys count, so that a mirror is kept when its original is excluded.
+    """
+
+    def __init__(self, shape: Shape, selected: Container[int]) -> None:
+        position_of = shape.position_of
+        groups = ([position_of[path] for path in group] for group in mirror_groups(position_of))
+        kept = ([at for at in group if at in selected] for group in groups)
+        #: The positions of each (original, mirror), the preferred original first.
+        self.pairs = [pair for group in kept for pair in combinations(group, 2)]
+        self._mirrors = tuple(mirror for _, mirror in self.pairs)
+        self._pick_originals = picker([original for original, _ in self.pairs])
+        self._pick_mirrors = picker(self._mirrors)
+
+    def find(self, values: Sequence[Any]) -> tuple[int, ...]:
+        """The positions of the mirrors that hold the same value as an original."""
+        originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
+        if same_value(originals, mirrors):
+            return self._mirrors
+        return tuple(compress(self._mirrors, map(same_value, originals, mirrors)))
 
 
 def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:

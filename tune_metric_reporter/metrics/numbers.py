@@ -33,12 +33,15 @@ def unwrap(value: Any) -> Any:
 
 
 def as_number(value: Any) -> int | float | None:
-    """The Python number that a value stands for, or None if it is no single real number."""
+    """The Python number that a value stands for, or None if it is no single real number.
+
+    An array or tensor of one number, such as `np.array([0.7])`, is that number.
+    """
     if type(value) is float or type(value) is int:
         return value
     value = unwrap(value)
-    if getattr(value, "shape", None) == () and getattr(value, "dtype", None) is not None:
-        if getattr(value.dtype, "kind", "O") not in "biuf":
+    if hasattr(value, "dtype") and not isinstance(value, type):
+        if getattr(value.dtype, "kind", "O") not in "biuf" or getattr(value, "size", 0) != 1:
             return None
         value = value.item()
     if isinstance(value, int):
@@ -63,15 +66,18 @@ def equal_numbers(first: Sequence[Any], second: Sequence[Any]) -> tuple[bool, ..
 
 
 def same_value(first: Any, second: Any) -> bool:
-    """Equality that also holds for arrays, and for NaN beside NaN."""
-    if first is second:
-        return True
+    """Equality that also holds for arrays, and for NaN beside NaN. Never raises."""
+    # Arrays have no single truth value, and a user's object may raise anything.
     try:
-        return bool(first == second or (first != first and second != second))
-    except Exception:  # Arrays have no single truth value, and a user's object may raise anything.
-        import numpy as np
-
-        try:
-            return bool(np.array_equal(unwrap(first), unwrap(second), equal_nan=True))
-        except Exception:
+        if first is second or first == second or (first != first and second != second):
+            return True
+        if type(first) is not list:
             return False
+    except Exception:
+        pass
+    import numpy as np
+
+    try:
+        return bool(np.array_equal(unwrap(first), unwrap(second), equal_nan=True))
+    except Exception:
+        return False

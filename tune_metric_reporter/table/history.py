@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from ..metrics import catalog
 from ..metrics.flatten import Scan, Shape, picker, scan
-from ..metrics.gaps import EvaluationRepeats, measured, nan_is_gap
+from ..metrics.gaps import nan_is_gap
 from ..metrics.kinds import rewarded_policy
 from ..metrics.names import column_matches
 from ..metrics.numbers import as_float, as_number, is_float
 from ..metrics.renames import spellings
+from ..metrics.stream import TrialStream
 
 #: Gives the key that a name means among some paths.
 Finder = Callable[[str, Collection[str]], str | None]
@@ -20,6 +21,11 @@ _TREND_POINTS = 8
 _KEPT_POINTS = 32
 _MAX_OLDER_VALUES = 5000
 _NOTHING = scan({})
+
+
+def measured(path: str, value: Any) -> int | float | None:
+    number = as_number(value)
+    return None if number != number and nan_is_gap(path) else number
 
 
 def exact(name: str, paths: Collection[str]) -> str | None:
@@ -93,7 +99,7 @@ class History:
         self.goal_key: str | None = None
         #: The goal's last real value; NaN if it diverged.
         self.score: int | float | None = None
-        self._evaluations = EvaluationRepeats()
+        self._evaluations = TrialStream()
         self._repeats: Sequence[int] = ()
         self._forget_course()
 
@@ -107,7 +113,7 @@ class History:
     def add(self, result: Mapping[Any, Any], scanned: Scan | None = None) -> None:
         """Takes the trial's next result, and its scan if the caller has one."""
         scanned = scanned or scan(result)
-        self._repeats = self._evaluations.positions(result, scanned)
+        self._repeats = self._evaluations.push(result, scanned).gaps
         self._replace_latest(scanned)
         position = scanned.shape.position_of.get(self.goal_key or "")
         if position is not None and position not in self._repeats:

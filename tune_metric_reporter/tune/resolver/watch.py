@@ -9,14 +9,20 @@ from typing import Any, NamedTuple
 from ...metrics import catalog
 from ...metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
 from ...metrics.flatten import Scan, Shape
-from ...metrics.gaps import EvaluationRepeats, measured
+from ...metrics.gaps import nan_is_gap
 from ...metrics.names import matches, renamed
 from ...metrics.notices import Notices, logger, quoted
 from ...metrics.numbers import as_number, same_value
+from ...metrics.stream import TrialStream
 from ...metrics.suggestions import misspelt_key, nearest
 
 # Looking for typing slips is slow, and a trial's keys may change with every result.
 _SHAPES_SEARCHED_FOR_SLIPS = 200
+
+
+def measured(path: str, value: Any) -> int | float | None:
+    number = as_number(value)
+    return None if number != number and nan_is_gap(path) else number
 
 
 @dataclass
@@ -50,7 +56,7 @@ class TrialHistory:
     name: str
     last_values: dict[str, Any] = field(default_factory=dict)
     matches: dict[str, _Match] = field(default_factory=dict)
-    repeats: EvaluationRepeats = field(default_factory=EvaluationRepeats)
+    repeats: TrialStream = field(default_factory=TrialStream)
 
     def key_of(self, name: str) -> str | None:
         """What the name last meant in this trial."""
@@ -106,7 +112,7 @@ class Watch:
                 value = read_value(key, name, values[position])
                 if key.startswith(catalog.EVALUATION):
                     if repeats is None:
-                        repeats = history.repeats.positions(result, scanned)
+                        repeats = history.repeats.push(result, scanned).gaps
                     value = None if position in repeats else value
                 self._announce(request, key)
             if value is not None:

@@ -8,9 +8,7 @@ from typing import Any
 
 from pyarrow.fs import LocalFileSystem
 
-from ...metrics.flatten import scan
-from ...metrics.gaps import EvaluationRepeats
-from ...metrics.steps import StepAxis
+from ...metrics.stream import TrialStream
 from ..append import AppendOnlyFile
 from ..file_names import EVENTS_PREFIX
 from . import hparams, wire
@@ -37,8 +35,7 @@ class EventLog:
         self._file = self._new_file(folder)
         self._checked_at = 0.0
         self._charting = charting
-        self._steps = StepAxis(charting.step, charting.notices, earlier.step)
-        self._repeats = EvaluationRepeats()
+        self._stream = TrialStream(step=charting.step, notices=charting.notices)
         self._others = OtherValues(charting)
         self._parameters = Parameters(charting)
         self._searched: list[str] | None = None
@@ -63,21 +60,21 @@ class EventLog:
 
     def continue_after(self, result: Mapping[str, Any]) -> None:
         """Takes note of the last result that an earlier process wrote."""
-        self._repeats.positions(result, scan(result))
+        if result:
+            self._stream.push(result)
 
     def write(self, result: Mapping[str, Any], wall_time: float | None = None) -> None:
-        scanned = shape, values, problem = scan(result)
-        if problem:
-            self._charting.notices.once(problem, problem)
+        measurement = self._stream.push(result)
+        shape, values, _ = measurement.scan
         plan = self._charting.plans.get(shape)
         if plan is None:
             plan = self._charting.plans[shape] = Plan(shape, self._charting)
-        repeats = self._repeats.positions(result, scanned)
+        repeats = measurement.gaps
         encoded = plan.scalars.encode(values, repeats) + self._parameters.next_values()
         if plan.others:
             encoded += self._others.encode(plan.others, values, repeats)
         now = time.time() if wall_time is None else wall_time
-        self._latest = now, self._steps.advance(result, scanned)
+        self._latest = now, measurement.step
         self._first = self._first or self._latest
         self._append(now, wire.summary_record(*self._latest, encoded))
 

@@ -1,0 +1,58 @@
+"""Notices when a result does not carry on from the one before it."""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any
+
+from . import catalog
+from .numbers import as_number
+
+# How many results back a trial's own checkpoint can be told from another trial's.
+_REMEMBERED_RESULTS = 1000
+# A spreadsheet saves fewer digits than Tune wrote.
+_ROUNDING = 1e-7
+
+
+class Course(Enum):
+    CONTINUED = auto()
+    #: Back to one of its own checkpoints, or to the start.
+    RETRIED = auto()
+    #: On from another trial's checkpoint, as after a PBT exploit.
+    CLONED = auto()
+
+
+class RewindFinder:
+    """Follows one trial's iterations.
+
+    A clone may carry on at the very next iteration, but it also takes over its donor's
+    `time_total_s`. That gives it away, in stored logs as well as in a live run.
+    """
+
+    def __init__(self) -> None:
+        #: The latest result's iteration. Results that have none are counted.
+        self.iteration = 0
+        self._total_times: deque[Any] = deque(maxlen=_REMEMBERED_RESULTS)
+
+    def follow(self, result: Mapping[Any, Any]) -> Course:
+        previous, iteration = self.iteration, result.get(catalog.ITERATION)
+        self.iteration = iteration if type(iteration) is int else previous + 1
+        undone = previous + 1 - self.iteration
+        course = Course.CONTINUED
+        if (undone or result.get("iterations_since_restore") == 1) and self._total_times:
+            course = self._course(result, undone)
+        self._total_times.append(result.get(catalog.TOTAL_TIME))
+        return course
+
+    def _course(self, result: Mapping[Any, Any], undone: int) -> Course:
+        """`undone` counts the iterations that the trial went back. Below 0, it skipped some."""
+        times = self._total_times
+        for _ in range(min(undone, len(times))):
+            times.pop()
+        if times and result.get("iterations_since_restore") == 1:
+            seconds = (times[-1], result.get("time_this_iter_s"), result.get(catalog.TOTAL_TIME))
+            before, spent, total = (as_number(value) or math.nan for value in seconds)
+            if abs(before + spent - total) > _ROUNDING * total:
+                return Course.CLONED
+        return Course.RETRIED if undone > 0 else Course.CONTINUED

@@ -1,0 +1,226 @@
+"""Reads each result of a trial once: what it measured, under which key, and at which step.
+
+The resolver, the table, the loggers and the data frame all ask a `TrialStream`, and hold no such
+rule of their own.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import catalog
+from .flatten import Scan, Shape, scan, value_at
+from .gaps import GapFinder
+from .mirrors import MirrorFinder
+from .names import Names, resolve_metric
+from .notices import Notices
+from .numbers import as_number
+from .rewinds import Course, RewindFinder
+from .selection import Selection
+from .steps import StepAxis
+
+# Last values are kept as whole results, one per pattern of keys and gaps. Past this many
+# patterns, the oldest result is taken apart into single values.
+_KEPT_PATTERNS = 6
+_KEPT_VALUES = 5000
+
+_EVERYTHING = Selection()
+
+
+class Reading(NamedTuple):
+    """A value that was really measured."""
+
+    key: str
+    #: A Python number for any library's scalar, NaN if it diverged. Anything else as reported.
+    value: Any
+    iteration: int
+
+    @property
+    def number(self) -> int | float | None:
+        """The value, if it can be ranked. Ray stores an array of one number as a list."""
+        is_single = type(self.value) is list and len(self.value) == 1
+        return as_number(self.value[0] if is_single else self.value)
+
+
+class _Selected:
+    """What a selection makes of one shape."""
+
+    def __init__(self, shape: Shape, selection: Selection) -> None:
+        self.positions = [at for at, path in enumerate(shape.paths) if selection.selects(path)]
+        self.mirrors = MirrorFinder(shape, set(self.positions))
+
+
+@dataclass(slots=True, eq=False)
+class Measurement:
+    """One result, read. Positions are those of `scan.values` and `scan.shape.paths`."""
+
+    scan: Scan
+    iteration: int
+    step: int
+    #: Whether the trial went back, in a retry, an exploit or a restore, just before this result.
+    rewound: bool
+    #: Whether that was to another trial's checkpoint.
+    cloned: bool
+    #: Whether the points so far at `step` and beyond have left the curve: after a rewind, or
+    #: when the step itself went back.
+    supersedes: bool
+    #: The positions of None, of NaN where no episode ended, and of repeated evaluations.
+    gaps: tuple[int, ...]
+    _names: Names
+    _selection: Selection
+
+    @property
+    def omitted(self) -> tuple[int, ...]:
+        """The positions that a chart leaves out: gaps, and mirrors that equal their original."""
+        return self.gaps + self._selected.mirrors.find(self.scan.values)
+
+    @property
+    def mirrors(self) -> dict[str, str]:
+        """Each key that only repeats another, with that key."""
+        finder, paths = self._selected.mirrors, self.scan.shape.paths
+        equal = set(finder.find(self.scan.values))
+        return {paths[at]: paths[original] for original, at in finder.pairs[::-1] if at in equal}
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """The selected (path, value) pairs that are not omitted. NaN here has diverged."""
+        paths, values, omitted = self.scan.shape.paths, self.scan.values, set(self.omitted)
+        return ((paths[at], values[at]) for at in self._selected.positions if at not in omitted)
+
+    def key_of(self, name: str) -> str | None:
+        """The key that a name means in this result, whether it was measured or not."""
+        return self._names.key_in(name, self.scan.shape)
+
+    def read(self, name: str) -> Reading | None:
+        """What this result measured under a name. None in a gap."""
+        return self.read_key(self.key_of(name))
+
+    def read_key(self, key: str | None) -> Reading | None:
+        """`read` for an exact key."""
+        position = self.scan.shape.position_of.get(key) if key is not None else None
+        if key is None or position is None or position in self.gaps:
+            return None
+        value = self.scan.values[position]
+        if type(value) is list and not value:
+            return None  # RLlib's series of no episodes.
+        number = value if type(value) is bool else as_number(value)
+        return Reading(key, value if number is None else number, self.iteration)
+
+    @property
+    def _selected(self) -> _Selected:
+        selection = self._selection
+        return self.scan.shape.derived(selection.identity, lambda at: _Selected(at, selection))
+
+
+class TrialStream:
+    """Give it one trial's results in order, nested or flat.
+
+    >>> stream = TrialStream()
+    >>> stream.push({"env_runners": {"episode_return_mean": 41.5}}).read("reward").value
+    41.5
+    >>> stream.push({"env_runners": {"episode_return_mean": float("nan")}}).read("reward")
+    >>> stream.last("reward")
+    Reading(key='env_runners/episode_return_mean', value=41.5, iteration=1)
+
+    Args:
+        names: The run's names, shared with its other trials.
+        step: The metric for the x axis. By default lifetime env steps, or else the iteration.
+        selection: Which keys `Measurement.items` gives.
+        notices: Where to report a problem, shared so that a run reports it once.
+    """
+
+    def __init__(
+        self,
+        names: Names | None = None,
+        *,
+        step: str | None = None,
+        selection: Selection = _EVERYTHING,
+        notices: Notices | None = None,
+    ) -> None:
+        self.names = names or Names()
+        self.latest: Measurement | None = None
+        self._selection = selection
+        self._notices = notices or Notices()
+        self._rewinds = RewindFinder()
+        self._gaps = GapFinder()
+        self._steps = StepAxis(step, self.names, self._notices)
+        # Both oldest first.
+        self._recent: dict[tuple[Shape, tuple[int, ...]], Measurement] = {}
+        self._older: dict[str, Reading] = {}
+
+    def push(self, result: Mapping[Any, Any], scanned: Scan | None = None) -> Measurement:
+        """Reads the next result. Pass its `scan` if you have one."""
+        scanned = scanned or scan(result)
+        if scanned.problem:
+            self._notices.once(scanned.problem, scanned.problem)
+        if catalog.ALIASES in result:
+            self.names.learn_aliases(result)
+        course, iteration = self._rewinds.follow(result), self._rewinds.iteration
+        rewound, cloned = course is not Course.CONTINUED, course is Course.CLONED
+        if rewound:
+            self._forget_from(0 if cloned else iteration)
+        is_restored = iteration > 1 and (rewound or self.latest is None)
+        gaps = tuple(self._gaps.find(result, scanned, is_restored))
+        previous_step = self._steps.step
+        step = self._steps.advance(scanned, iteration, rewound)
+        supersedes = step < previous_step or (rewound and step == previous_step)
+        self.latest = Measurement(
+            scanned, iteration, step, rewound, cloned, supersedes, gaps, self.names, self._selection
+        )
+        self._keep(self.latest)
+        return self.latest
+
+    def last(self, name: str) -> Reading | None:
+        """The last real value under a name, of the attempt that the trial is on."""
+        # Every shape has its say first, since an older one may hold the surer key.
+        keys = [(measurement, measurement.key_of(name)) for measurement in self._recent.values()]
+        for measurement, key in reversed(keys):
+            if key and self.names.means(name, key) and (reading := measurement.read_key(key)):
+                return reading
+        key = self.names.key_among(name, self._older) if self._older else None
+        return self._older.get(key) if key else None
+
+    def last_of_key(self, key: str) -> Reading | None:
+        """`last` for an exact key."""
+        readings = (measurement.read_key(key) for measurement in reversed(self._recent.values()))
+        return next(filter(None, readings), self._older.get(key))
+
+    def paths(self) -> list[str]:
+        """The latest result's keys, and then those that only earlier results held."""
+        shapes = (shape for shape, _ in reversed(self._recent))
+        return list(dict.fromkeys([*(path for s in shapes for path in s.paths), *self._older]))
+
+    def recall(self, reading: Reading) -> None:
+        """Takes a value from before the first result pushed, as after `Tuner.restore`."""
+        self._older[reading.key] = reading
+
+    def _keep(self, measurement: Measurement) -> None:
+        pattern = (measurement.scan.shape, measurement.gaps)
+        self._recent.pop(pattern, None)
+        self._recent[pattern] = measurement
+        if len(self._recent) > _KEPT_PATTERNS:
+            oldest = self._recent.pop(next(iter(self._recent)))
+            # The other keys have a newer value, in a result that is still kept.
+            paths, old_paths = measurement.scan.shape.paths, oldest.scan.shape.position_of
+            lost = (old_paths.keys() - paths).union(paths[at] for at in measurement.gaps)
+            for reading in filter(None, map(oldest.read_key, sorted(lost))):
+                if len(self._older) < _KEPT_VALUES or reading.key in self._older:
+                    self._older[reading.key] = reading
+
+    def _forget_from(self, iteration: int) -> None:
+        self._recent = {p: m for p, m in self._recent.items() if m.iteration < iteration}
+        self._older = {key: r for key, r in self._older.items() if r.iteration < iteration}
+
+
+def get_metric(name: str, result: Mapping[Any, Any]) -> Any:
+    """Returns the value that `name` means in a nested or flat result.
+
+    Any library's scalar comes back as a Python number. NaN and None come back as reported. Raises
+    as `resolve_metric` does.
+
+    >>> get_metric("episode_reward_mean", {"env_runners": {"episode_return_mean": 41.5}})
+    41.5
+    """
+    key, (shape, values, _) = resolve_metric(name, result), scan(result)
+    value = values[shape.position_of[key]] if key in shape.position_of else value_at(result, key)
+    number = value if type(value) is bool else as_number(value)
+    return value if number is None else number
