@@ -3,8 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import format_1
 from .metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
 from .metrics.names import resolve_metric
+from .metrics.stream import get_metric
 
 if TYPE_CHECKING:
     from .analysis.experiment import load_experiment
@@ -24,12 +26,17 @@ __all__ = [
     "MetricReporter",
     "MetricResolver",
     "default_callbacks",
+    "get_metric",
     "load_experiment",
     "resolve_metric",
 ]
 
 # Loaded on first use, so that the command line never waits for Ray.
 _MODULE_OF = {
+    "Dedup": ".trackers.dedup",
+    "DedupMLflowLogger": ".trackers.mlflow.logger",
+    "DedupWandbLogger": ".trackers.wandb.logger",
+    "RunLogger": ".run_logger",
     "DedupTBLogger": ".tune.loggers.tensorboard",
     "LosslessCSVLogger": ".tune.loggers.text",
     "LosslessJsonLogger": ".tune.loggers.text",
@@ -38,6 +45,8 @@ _MODULE_OF = {
     "default_callbacks": ".tune.loggers.defaults",
     "load_experiment": ".analysis.experiment",
 }
+
+format_1.keep_pickles_loadable()
 
 
 def __getattr__(name: str) -> Any:

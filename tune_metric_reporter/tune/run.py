@@ -1,6 +1,7 @@
 """The running experiment, as our reporter and callbacks find it during set-up."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
@@ -24,6 +25,13 @@ class Run(Resolution):
         ]
         named = (goal for goal in goals if isinstance(goal[0], str) and goal[0] != catalog.UNNAMED)
         self.metric, self.mode = next(named, (None, controller.mode or scheduler.mode))
+        #: Each (metric, mode) that the run optimises: several under a multi-objective searcher.
+        self.objectives = [(self.metric, self.mode)] if self.metric else []
+        metrics, modes = goals[-1]
+        if isinstance(metrics, list | tuple) and isinstance(modes, list | tuple):
+            self.objectives = list(zip(metrics, modes, strict=False))
+        self.callbacks = list(controller.callbacks)
+        self.filesystem, self.experiment_path = controller.filesystem, controller.experiment_path
         self.stop = controller.stop
         self.time_limit: tuple[str, float] | None = None
         if scheduler.time_attr and scheduler.max_t is not None:
@@ -46,12 +54,16 @@ class Run(Resolution):
             asker = f"MetricResolver(aliases={{{quoted(name)}: {quoted(target)}}})"
             self.watch.request(name, asker, is_vital=False)
 
+    def add_callback(self, callback: Any) -> None:
+        """Has Tune call one more callback, after all the user's. Tune does not call its `setup`."""
+        self._controller._runner._callbacks._callbacks.append(callback)
+
     def waiting(self) -> list[str]:
         """The names that the run was given and that no trial has reported a value for."""
         return [request.name for request in self.watch.waiting()]
 
 
-def join_run() -> Run | None:
+def join_run(resolves_names: bool = True) -> Run | None:
     """Call from a `setup` method. Turns name resolution on, and returns the run that called."""
     try:
         controller = ray_private.Controller.calling()

@@ -12,6 +12,7 @@ from ...metrics.flatten import flatten_tree
 from ...writers.file_names import EVENTS_PREFIX
 from ...writers.tensorboard import Charting, EventLog
 from .. import ray_private
+from ..pickling import public
 from ..run import join_run
 from .trial_logger import TrialLogger, stored_folder
 
@@ -21,6 +22,7 @@ class _TrialEvents(EventLog):
     config: Any = None
 
 
+@public
 class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
     """Writes each metric to TensorBoard once, under Ray's tags. Also turns name resolution on.
 
@@ -44,8 +46,11 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         super().__init__()
         self._charting = Charting(include, exclude, prefix, step)
         self._mutable: list[str] = []
+        globs = self._charting._include.globs, self._charting._exclude.globs
+        self._arguments = {"include": globs[0], "exclude": globs[1], "prefix": prefix, "step": step}
 
     def setup(self, *args: Any, **info: Any) -> None:
+        super().setup(*args, **info)
         run = join_run()
         self._mutable = run.mutated_parameters if run else []
 

@@ -13,11 +13,13 @@ from ...writers.csv_log import CsvLog
 from ...writers.file_names import PROGRESS_CSV, RESULT_JSON
 from ...writers.json_log import JsonLog
 from ...writers.text_log import TrialFolder
+from ..pickling import public
 from .trial_logger import TrialLogger, stored_folder
 
 _UPLOADED_FOLDER = "driver_artifacts"
 
 
+@public
 class LosslessJsonLogger(TrialLogger[JsonLog], JsonLoggerCallback):
     """Writes result.json, params.json and params.pkl in Ray's formats, in place of Ray's logger.
 
@@ -44,6 +46,7 @@ class LosslessJsonLogger(TrialLogger[JsonLog], JsonLoggerCallback):
         log.write(result)
 
 
+@public
 class LosslessCSVLogger(TrialLogger[CsvLog], CSVLoggerCallback):
     """Writes progress.csv in Ray's format, in place of Ray's logger.
 

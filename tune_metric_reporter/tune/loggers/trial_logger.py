@@ -9,6 +9,9 @@ from ray.tune.experiment import Trial
 from ray.tune.logger import LoggerCallback
 
 from ...metrics.notices import Notices, quoted
+from ..pickling import Public
+from ..run import join_run
+from .records import record_this_run
 
 
 class TrialLog(Protocol):
@@ -22,7 +25,7 @@ class TrialLog(Protocol):
 Log = TypeVar("Log", bound=TrialLog)
 
 
-class TrialLogger(LoggerCallback, Generic[Log]):
+class TrialLogger(Public, LoggerCallback, Generic[Log]):
     """Keeps one log for each unfinished trial, and keeps its faults from ending the run.
 
     List it before the Ray logger that a subclass replaces.
@@ -32,6 +35,7 @@ class TrialLogger(LoggerCallback, Generic[Log]):
     _FILE_PATTERN: str
 
     def __init__(self) -> None:
+        self._arguments = {}
         self._logs: dict[Trial, Log] = {}
         # Finished trials whose last records the disk has not taken yet.
         self._unwritten: dict[Trial, Log] = {}
@@ -53,6 +57,10 @@ class TrialLogger(LoggerCallback, Generic[Log]):
 
     def _end(self, log: Log, failed: bool) -> None:
         """Called before the log is closed, if the trial really ended."""
+
+    def setup(self, *args: Any, **info: Any) -> None:
+        join_run(resolves_names=False)
+        record_this_run()
 
     def log_trial_start(self, trial: Trial) -> None:
         try:
@@ -101,9 +109,6 @@ class TrialLogger(LoggerCallback, Generic[Log]):
                 _copy_to_storage(trial, log.path, is_whole)
             except Exception as error:
                 self._warn(trial, error)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_logs": {}, "_unwritten": {}, "_trials": [], "_notices": Notices()}
 
     def _log_of(self, trial: Trial) -> Log:
         log = self._logs.get(trial)

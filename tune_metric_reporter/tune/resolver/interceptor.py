@@ -15,7 +15,7 @@ from ...metrics.limits import within_limits
 from ...metrics.notices import Notices
 from ...metrics.numbers import as_number
 from .. import ray_private
-from ..loggers.trial_logger import TrialLogger
+from ..pickling import Public
 from .proxies import AliasGate, SchedulerGate, SearcherGate, StopperGate
 from .requested_names import Askers
 from .watch import Reading, TrialHistory, Watch, read_value
@@ -189,7 +189,7 @@ class Resolution(Callback):
 
 
 def _charts_aliases(callback: Callback) -> bool:
-    return isinstance(callback, TBXLoggerCallback) and not isinstance(callback, TrialLogger)
+    return isinstance(callback, TBXLoggerCallback) and not isinstance(callback, Public)
 
 
 def _add_aliases(result: dict[str, Any], readings: Mapping[str, Reading]) -> None:

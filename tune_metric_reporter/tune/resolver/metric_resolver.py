@@ -5,10 +5,12 @@ from typing import Any
 
 from ray.tune import Callback
 
+from ..pickling import Public, public
 from ..run import join_run
 
 
-class MetricResolver(Callback):
+@public
+class MetricResolver(Public, Callback):
     """Lets schedulers, searchers, stop criteria and checkpoints use any name that resolves.
 
     `MetricReporter` and `DedupTBLogger` each do that too. Add this callback to have it without
@@ -23,8 +25,8 @@ class MetricResolver(Callback):
             raise TypeError(
                 f'aliases= maps names to metrics, as in {{"a": "b/c"}}, not {aliases!r}'
             )
-        self._aliases = dict(aliases)
+        self._arguments = {"aliases": dict(aliases)}
 
     def setup(self, *args: Any, **info: Any) -> None:
         if run := join_run():
-            run.add_aliases(self._aliases)
+            run.add_aliases(self._arguments["aliases"])
