@@ -16,7 +16,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def ray_cluster():
     with local_ray(num_cpus=4):
         yield
+
+
+@pytest.fixture
+def inline(ray_cluster):
+    """Tuners in this test run their trainables in this process: see tests/inline.py."""
+    from tests.inline import inline_actors
+
+    with inline_actors():
+        yield
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ray_cluster" in item.fixturenames:
+            item.add_marker("slow")

@@ -8,7 +8,7 @@ from tests.names.scripted import last_iterations, run_scripted
 from tests.tuning import RAY_VERSION, fit, stored_rows
 from tune_metric_reporter import MetricReporter, default_callbacks
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 STOP = {"timesteps_total": 200}
 needs_recent_ray = pytest.mark.skipif(RAY_VERSION < (2, 50), reason="older Rays lack the feature")

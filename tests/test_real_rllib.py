@@ -13,7 +13,7 @@ from tests.events import histograms, series
 from tests.tuning import HAS_NEW_STACK, RAY_VERSION, RunConfig, fit, stored_rows, tiny_ppo
 from tune_metric_reporter import DedupTBLogger, MetricReporter, resolve_metric
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 STACKS = {"new stack": True, "old stack": False} if HAS_NEW_STACK else {"old stack": False}

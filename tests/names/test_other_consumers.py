@@ -20,7 +20,7 @@ from tests.names.scripted import NAN, REWARD, Scripted, last_iterations, run_scr
 from tests.tuning import Checkpoint, CheckpointConfig, FailureConfig, fit, report, stored_rows
 from tune_metric_reporter import DedupTBLogger, MetricResolver, default_callbacks
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 BEST_REWARD = {"metric": "episode_reward_mean", "mode": "max"}
 

@@ -16,7 +16,7 @@ from tests.names.scripted import OLD_NAMES, REWARD, last_iterations, run_scripte
 from tests.tuning import RAY_VERSION, stored_rows
 from tune_metric_reporter import DedupTBLogger, MetricReporter, MetricResolver
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 IN_TURN = {"max_concurrent_trials": 1}
 NEVER = 10**6
