@@ -72,7 +72,7 @@ def _write_all(
         task = progress.add_task("Writing events", total=sum(sizes))
         for trial in trials:
             # An object store allows ".." as a name.
-            parts = PurePosixPath(source.relative_path(trial)).parts
+            parts = PurePosixPath(trial.relative_path).parts
             folder = out.joinpath(*("__" if part in ("..", "/") else part for part in parts))
             counts.append(_write(trial, folder, charting, partial(progress.advance, task)))
     return counts

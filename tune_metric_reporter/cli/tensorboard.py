@@ -48,7 +48,8 @@ def _unused_folder(out: str, source: Discovery) -> Path:
         raise click.ClickException(
             f"{shown(out)} exists already. Give --out a new or empty folder."
         )
-    if source.store.is_local and folder.is_relative_to(Path(source.root).resolve()):
+    roots = [Path(search.root).resolve() for search in source.searches if search.store.is_local]
+    if any(map(folder.is_relative_to, roots)):
         raise click.ClickException(
             f"{shown(out)} is inside the experiment, which stays as it is. Choose another --out."
         )

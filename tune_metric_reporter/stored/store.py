@@ -25,6 +25,8 @@ class Store:
     """The local disk, without pyarrow: importing that takes longer than all of `show`."""
 
     is_local = True
+    #: What turns a path here into a URI, such as `s3://`.
+    scheme = ""
 
     def entry(self, path: str) -> Entry | None:
         try:
@@ -53,9 +55,10 @@ class Store:
 
 
 class _ArrowStore(Store):
-    def __init__(self, filesystem: Any) -> None:
+    def __init__(self, filesystem: Any, scheme: str) -> None:
         self._filesystem = filesystem
         self.is_local = filesystem.type_name == "local"
+        self.scheme = "" if self.is_local else scheme + "://"
 
     def entry(self, path: str) -> Entry | None:
         info = self._filesystem.get_file_info(path)
@@ -100,4 +103,4 @@ def locate(location: str) -> tuple[Store, str]:
     except (ArrowException, OSError, ImportError) as error:
         reason = str(error).replace(location.replace(" ", "%20"), "...")
         raise ExperimentError(f"Cannot open {shown(location)}: {reason}") from None
-    return _ArrowStore(filesystem), path.rstrip("/") or "/"
+    return _ArrowStore(filesystem, location.partition(":")[0]), path.rstrip("/") or "/"
