@@ -10,7 +10,7 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.s3 import s3  # noqa: F401
 from tune_metric_reporter import LosslessJsonLogger
-from tune_metric_reporter.writers import text_log
+from tune_metric_reporter.writers import append
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
 
@@ -152,8 +152,8 @@ def test_an_unwritable_folder_gets_one_warning_and_all_is_written_later(staging,
 
 
 def test_waiting_rows_are_bounded_and_the_oldest_are_kept(staging, monkeypatch):
-    monkeypatch.setattr(text_log, "MAX_BACKLOG_BYTES", 60)
-    monkeypatch.setattr(text_log, "_stalled", set())
+    monkeypatch.setattr(append, "MAX_BACKLOG_BYTES", 60)
+    monkeypatch.setattr(append, "_backlogged", set())
     staging.touch()
     driver = Driver(Trial(staging), [LosslessJsonLogger()]).report(*rows(1, 2, 3, 4))
     staging.unlink()

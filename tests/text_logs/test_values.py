@@ -72,6 +72,10 @@ def test_recorded_runs_read_back_as_from_rays_own_loggers(stream, tmp_path):
         (np.uint8(7), "7", "7"),
         (np.bool_(True), "true", "True"),
         (np.array(0.5), "0.5", "0.5"),
+        (np.array([[0.5]]), "0.5", "0.5"),
+        ([0.5], "[0.5]", "[0.5]"),
+        ([None, True, np.bool_(False)], "[null, true, false]", "[None, True, False]"),
+        ([{"a": (1, {2})}], '[{"a": [1, [2]]}]', "[{'a': [1, [2]]}]"),
         (Decimal("0.25"), "0.25", "0.25"),
         (2**70, str(2**70), str(2**70)),
         (Stats(np.float32(1.5)), "1.5", "1.5"),
@@ -80,7 +84,6 @@ def test_recorded_runs_read_back_as_from_rays_own_loggers(stream, tmp_path):
         (np.eye(2, dtype=int), "[[1, 0], [0, 1]]", "[[1, 0], [0, 1]]"),
         (Colour.RED, '"red"', "red"),
         (Setting(3), '"Setting(3)"', "Setting(3)"),
-        (Unprintable(), '"<Unprintable>"', "<Unprintable>"),
         ('a,"b"\r\né', '"a,\\"b\\"\\r\\n\\u00e9"', 'a,"b"\r\né'),
         ("\udc80", '"\\udc80"', "\\udc80"),
     ],
@@ -95,9 +98,9 @@ def test_each_kind_of_value_is_written_as_what_it_is(value, in_json, in_csv, tmp
 def test_torch_tensors_are_numbers(tmp_path):
     torch = pytest.importorskip("torch")
     half = torch.tensor(0.5, requires_grad=True)
-    log(tmp_path, {"a": half, "b": [half.bfloat16()]})
-    assert json_rows(tmp_path) == [{"a": 0.5, "b": [0.5]}]
-    assert csv_rows(tmp_path) == [{"a": "0.5", "b": "[0.5]"}]
+    log(tmp_path, {"a": half, "b": [half.bfloat16()], "c": half[None]})
+    assert json_rows(tmp_path) == [{"a": 0.5, "b": [0.5], "c": 0.5}]
+    assert csv_rows(tmp_path) == [{"a": "0.5", "b": "[0.5]", "c": "0.5"}]
 
 
 def test_a_long_array_is_not_abbreviated(tmp_path):
@@ -105,14 +108,24 @@ def test_a_long_array_is_not_abbreviated(tmp_path):
     assert json.loads(csv_rows(tmp_path)[0]["v"]) == list(range(5000))
 
 
-def test_an_integer_too_long_to_print_keeps_its_row(tmp_path):
-    log(tmp_path, {"v": 10**5000, "a": 1})
-    assert int(json_rows(tmp_path)[0]["v"], 16) == int(csv_rows(tmp_path)[0]["v"], 16) == 10**5000
+@pytest.mark.parametrize("make", [lambda: 10**5000, lambda: [10**5000], Unprintable])
+def test_a_value_that_cannot_be_printed_costs_only_itself(make, tmp_path, caplog):
+    log(tmp_path, {"v": make(), "a": 1})
+    assert json_rows(tmp_path)[0]["a"] == 1
+    assert csv_rows(tmp_path) == [{"a": "1"}]
+    assert 'v" out of the result: reading it raised' in caplog.messages[0]
+
+
+def test_a_key_has_one_name_in_both_files(tmp_path):
+    keys = [None, True, Colour.RED, enum.Enum("Side", "LEFT").LEFT, 99.5]
+    log(tmp_path, dict.fromkeys(keys, 1))
+    names = ["None", "True", "red", "Side.LEFT", "99.5"]
+    assert list(json_rows(tmp_path)[0]) == csv_table(tmp_path)[0] == names
 
 
 def test_keys_of_any_type_become_distinct_strings(tmp_path):
     log(tmp_path, {"p": {np.int64(5): 1, (1, 2): 2}}, {"q": {7: 3, "7": 4}})
-    assert json_rows(tmp_path) == [{"p": {"5": 1, "(1, 2)": 2}}, {"q": {"7 (2)": 3, "7": 4}}]
+    assert json_rows(tmp_path) == [{"p": {"5": 1, "(1, 2)": 2}}, {"q": {"7": 3, "7 (2)": 4}}]
     assert csv_rows(tmp_path) == [{"p/5": "1", "p/(1, 2)": "2"}, {"q/7": "3", "q/7 (2)": "4"}]
 
 

@@ -19,7 +19,7 @@ from ..metrics.notices import Notices, quoted
 from .csv_cells import Records, as_cell, cell_text, in_quotes
 from .file_names import PROGRESS_CSV
 from .json_lines import scan_logged
-from .jsonable import plain
+from .jsonable import jsonable, single
 from .number_text import Speller, spell_float_list
 from .replace import replacing
 from .text_log import TextLog, TrialFolder
@@ -43,11 +43,9 @@ class CsvLog(TextLog[Row]):
         self._spare_columns = self._spare_bytes = self._names_end = self._copied = 0
         self._layout: tuple[Sequence[str], list[int]] = ((), [])
 
-    def write(self, result: Mapping[Any, Any]) -> None:
+    def _row_of(self, result: Mapping[Any, Any]) -> Row:
         shape, values, _ = scan_logged(result, self._notices)
-        cells = shape.derived(_speller, _speller).spell(values, self._spell)
-        if cells:
-            self._add((shape.paths, cells))
+        return shape.paths, shape.derived(_speller, _speller).spell(values, self._spell)
 
     def close(self) -> None:
         super().close()
@@ -57,9 +55,7 @@ class CsvLog(TextLog[Row]):
     def _spell(self, value: Any, path: str) -> str:
         if floats := spell_float_list(value, as_json=False):
             return in_quotes(floats)
-        return in_quotes(
-            as_cell(value if type(value) is str else plain(value, path, self._notices))
-        )
+        return in_quotes(as_cell(jsonable(single(value), path, self._notices)))
 
     def _rows_in(self, path: Path) -> Iterator[Row]:
         rows = _whole_rows(path)
@@ -73,8 +69,8 @@ class CsvLog(TextLog[Row]):
         cell = dict(zip(*row, strict=True)).get("trial_id")
         return cell and cell_text(cell)
 
-    def _size_of(self, row: Row) -> int:
-        return sum(map(len, row[1])) + 64 * len(row[1])
+    def _size_of(self, record: Row) -> int:
+        return sum(map(len, record[1])) + 64 * len(record[1])
 
     def _repair(self) -> None:
         self.path.touch()
@@ -88,8 +84,10 @@ class CsvLog(TextLog[Row]):
         else:
             self._adopt(names)
 
-    def _prepare(self, row: Row) -> bytes:
-        paths, cells = row
+    def _bytes_of(self, record: Row) -> bytes:
+        paths, cells = record
+        if not cells:
+            return b""
         if paths is not self._layout[0]:
             self._widen([path for path in paths if path not in self._column_of])
             self._layout = paths, [self._column_of.get(path, -1) for path in paths]
@@ -111,7 +109,6 @@ class CsvLog(TextLog[Row]):
             new = new[:room]
         if not new or self._take_spare_columns(new):
             return
-        self._file.flush()
         size = self.path.stat().st_size
         self._rewrite(self._names + new, self._copied > _COPIES * size + _ALLOWANCE_BYTES)
         self._copied += size
@@ -145,7 +142,7 @@ class CsvLog(TextLog[Row]):
             for row in rows:
                 cells = [cell and in_quotes(cell) for cell in row[:width]]
                 file.write(_encoded(_line(cells + [""] * (width - len(cells)))))
-            self._file.close()
+            self._release()
         self._adopt(names, spare_columns, spare_bytes)
 
     def _adopt(self, names: list[str], spare_columns: int = 0, spare_bytes: int = 0) -> None:

@@ -13,7 +13,7 @@ from ..metrics import catalog
 from ..metrics.flatten import Scan, Shape, scan_tree
 from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
-from .jsonable import distinct_keys, plain, plain_tree, without_addresses
+from .jsonable import jsonable, key_names, single, without_addresses
 from .number_text import Speller, spell_float_list
 
 _CODE = (type, FunctionType)
@@ -26,17 +26,8 @@ def scan_logged(result: Mapping[Any, Any], notices: Notices) -> Scan:
     """Takes apart all of a result but its config. Unlike `scan`, it keeps the aliases."""
     scanned = scan_tree(result, without=[catalog.CONFIG])
     if scanned.problem:
-        notices.once(scanned.problem, scanned.problem)
+        notices.once("limits", scanned.problem)
     return scanned
-
-
-def plain_config(config: Any, notices: Notices) -> Any:
-    if not isinstance(config, Mapping):
-        return plain(config, catalog.CONFIG, notices)
-    bounded, problem = within_limits({catalog.CONFIG: config})
-    if problem:
-        notices.once(problem, problem)
-    return plain_tree(bounded.get(catalog.CONFIG, {}), notices)
 
 
 class LineEncoder:
@@ -58,12 +49,13 @@ class LineEncoder:
     def _spell(self, value: Any, path: str) -> str:
         if type(value) is str:
             return _encode(value)
-        return spell_float_list(value, as_json=True) or _encode(plain(value, path, self._notices))
+        floats = spell_float_list(value, as_json=True)
+        return floats or _encode(jsonable(single(value), path, self._notices))
 
     def _encode_config(self, config: Any) -> str:
         fingerprint = _fingerprint(config, self._notices)
         if fingerprint is None or fingerprint != self._fingerprint:
-            self._config = _encode(plain_config(config, self._notices))
+            self._config = _encode(jsonable(config, catalog.CONFIG, self._notices))
             self._fingerprint = fingerprint
         return self._config
 
@@ -93,7 +85,7 @@ class _Template:
 
 def _skeleton(tree: dict[Any, Any]) -> dict[str, Any]:
     branches = (_skeleton(v) if type(v) is dict else _VALUE_SLOT for v in tree.values())
-    return dict(zip(distinct_keys(tree), branches, strict=True))
+    return dict(zip(key_names(tree), branches, strict=True))
 
 
 class _Fingerprinter(pickle.Pickler):
@@ -105,7 +97,7 @@ class _Fingerprinter(pickle.Pickler):
         if value is str:
             return NotImplemented
         is_code = isinstance(value, _CODE)
-        shown = str(value) if is_code else plain(value, catalog.CONFIG, self.notices)
+        shown = str(value) if is_code else jsonable(value, catalog.CONFIG, self.notices)
         return str, (without_addresses(shown) if type(shown) is str else shown,)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..metrics.notices import Notices
 from .file_names import PARAMS_JSON, PARAMS_PICKLE, RESULT_JSON
-from .json_lines import LineEncoder, plain_config
+from .json_lines import LineEncoder
+from .jsonable import jsonable
 from .replace import replacing
 from .text_log import TextLog, TrialFolder
 
@@ -26,19 +27,19 @@ class JsonLog(TextLog[bytes]):
     def set_params(self, config: Any) -> None:
         """Writes params.json and params.pkl, now or as soon as the folder takes them."""
         self.has_params = True
-        text = json.dumps(plain_config(config, self._notices), indent=2, sort_keys=True)
+        text = json.dumps(jsonable(config, "config", self._notices), indent=2, sort_keys=True)
         self._unwritten_params = {PARAMS_JSON: text.encode()}
         try:
             self._unwritten_params[PARAMS_PICKLE] = self._pickle(config)
         finally:
-            self._flush()
+            self.flush()
 
-    def write(self, result: Mapping[Any, Any]) -> None:
-        self._add(self._encoder.encode(result))
+    def _row_of(self, result: Mapping[Any, Any]) -> bytes:
+        return self._encoder.encode(result)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         try:
-            super()._flush()
+            super().flush()
         finally:
             for name, content in list(self._unwritten_params.items()):
                 with replacing(self._folder.path / name, self._folder.drafts) as draft:
@@ -68,11 +69,8 @@ class JsonLog(TextLog[bytes]):
             else:
                 file.write(b"\n")
 
-    def _prepare(self, row: bytes) -> bytes:
-        return row
-
-    def _size_of(self, row: bytes) -> int:
-        return len(row)
+    def _bytes_of(self, record: bytes) -> bytes:
+        return record
 
 
 def _parsed(line: bytes) -> dict[str, Any] | None:

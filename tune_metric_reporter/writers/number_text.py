@@ -50,10 +50,7 @@ class Speller:
         self._as_json = as_json
 
     def spell(self, values: Sequence[Any], spell_other: Spell) -> Sequence[str]:
-        texts, integers = _spell_floats(self._floats(values), self._as_json), self._integers(values)
-        try:
-            texts += list(map(repr, integers))
-        except ValueError:  # Python refuses to print more than 4,300 digits.
-            texts += [spell_other(integer, "") for integer in integers]
+        texts = _spell_floats(self._floats(values), self._as_json)
+        texts += map(repr, self._integers(values))
         texts += map(spell_other, self._others(values), self._other_paths)
         return self._in_order(texts)
