@@ -18,7 +18,7 @@ Spell = Callable[[Any, str], str]
 
 def _spell_floats(values: Iterable[Any], as_json: bool) -> list[str]:
     floats = list(map(float, values))
-    joined = to_json(floats, inf_nan_mode="constants").decode()[1:-1]
+    joined = to_json(floats).decode()[1:-1]
     if not as_json:
         joined = joined.replace("NaN", "nan").replace("Infinity", "inf")
     texts = joined.split(",") if floats else []
