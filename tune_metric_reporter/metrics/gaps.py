@@ -1,6 +1,7 @@
 """Finds a result's gaps: the keys that it holds without having measured them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
@@ -15,12 +16,15 @@ from .numbers import as_number, is_float, same_value
 
 _EPISODE_STATISTIC = any_of(catalog.EPISODE_STATISTICS)
 _TIMING = any_of(catalog.TIMINGS)
+_CANNOT_DIVERGE = any_of(catalog.CANNOT_DIVERGE)
+_EVALUATION_COUNTER = re.compile(catalog.EVALUATION_COUNTER)
 
 
 @lru_cache(maxsize=4096)
 def nan_is_gap(path: str) -> bool:
-    """Whether NaN under this key means "no episode ended" rather than "diverged"."""
-    return bool(_EPISODE_STATISTIC.fullmatch(split_evaluation(path)[1]))
+    """Whether NaN under this key means "nothing to measure" rather than "diverged"."""
+    rest = split_evaluation(path)[1]
+    return bool(_EPISODE_STATISTIC.fullmatch(rest) or _CANNOT_DIVERGE.fullmatch(rest))
 
 
 class _Layout:
@@ -28,7 +32,7 @@ class _Layout:
 
     def __init__(self, shape: Shape) -> None:
         paths, types = shape.paths, shape.types
-        self.nones = [at for at, kind in enumerate(types) if kind is type(None)]
+        self.always = [at for at, kind in enumerate(types) if kind is type(None)]
         self.statistics = [
             at for at, k in enumerate(types) if is_float(k) and nan_is_gap(paths[at])
         ]
@@ -36,6 +40,9 @@ class _Layout:
         found = [at for at, path in enumerate(paths) if split_evaluation(path)[0]]
         # A user's own function may report an `evaluation` group too, and repeats nothing.
         found = found if any(nan_is_gap(paths[at]) for at in found) else []
+        counters = [at for at, path in enumerate(paths) if _EVALUATION_COUNTER.fullmatch(path)]
+        # Without an evaluation beside it, its counter is left over from an earlier one.
+        (found or self.always).extend(counters)
         # Numbers first, because they can be compared in one call.
         self.evaluation = sorted(found, key=lambda at: not issubclass(types[at], Real))
         self.number_count = sum(issubclass(types[at], Real) for at in found)
@@ -44,7 +51,7 @@ class _Layout:
         numbers = self.evaluation[: self.number_count]
         inner = {at: split_evaluation(paths[at])[1] for at in numbers}
         self.timings = [at for at in numbers if _TIMING.fullmatch(inner[at])]
-        self.counts = [at for at in numbers if "/num_" in inner[at] or "_throughput" in inner[at]]
+        self.sums = [at for at in numbers if nan_is_gap(paths[at]) or "/num_" in inner[at]]
 
 
 class GapFinder:
@@ -61,7 +68,7 @@ class GapFinder:
         """
         layout = scan.shape.derived(_Layout, _Layout)
         is_nan = map(math.isnan, layout.pick_statistics(scan.values))
-        gaps = [*layout.nones, *compress(layout.statistics, is_nan)]
+        gaps = [*layout.always, *compress(layout.statistics, is_nan)]
         if layout.evaluation:
             gaps += self._repeats(layout, scan.values, _evaluation_is_due(result), is_restored)
         return gaps
@@ -69,6 +76,11 @@ class GapFinder:
     def _repeats(
         self, layout: _Layout, values: Sequence[Any], is_due: bool | None, is_restored: bool
     ) -> list[int]:
+        """The positions of the evaluation's values that this iteration did not measure.
+
+        Between evaluations, RLlib repeats the last one. When none is due, what changed is kept all
+        the same: some figures come an iteration late, and a callback may add its own.
+        """
         old_paths, old = self._paths, self._values
         self._paths, self._values = layout.evaluation_paths, layout.pick_evaluation(values)
         if is_due:
@@ -90,8 +102,8 @@ class GapFinder:
             timed = {at for at in layout.timings if values[at] == values[at]}
             if not layout.timings or not timed.issubset(repeats):
                 return []
-        # Ray 2.35 to 2.46 report an evaluation's counts as 0 until the next one.
-        return repeats + [at for at in layout.counts if not values[at]]
+        # Ray 2.35 to 2.46 report an evaluation's sums, a user's too, as 0 until the next one.
+        return repeats + [at for at in layout.sums if not values[at]]
 
 
 def _evaluation_is_due(result: Mapping[Any, Any]) -> bool | None:

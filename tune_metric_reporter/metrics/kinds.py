@@ -1,4 +1,4 @@
-"""Sorts a result's keys by what they are, after the catalog."""
+"""Tells the user's own keys in a result from Tune's and RLlib's."""
 
 import re
 from collections.abc import Iterable
@@ -25,9 +25,11 @@ _POLICY_REWARD = re.compile(catalog.POLICY_REWARD)
 
 
 def split_evaluation(path: str) -> tuple[str, str]:
-    """Returns `evaluation/` or an empty string, and the rest of the path."""
-    rest = path.removeprefix(catalog.EVALUATION)
-    return path[: len(path) - len(rest)], rest
+    """Returns the evaluation group, such as `evaluation/`, or an empty string; and the rest."""
+    if not path.startswith(catalog.EVALUATION_GROUPS):
+        return "", path
+    group, slash, rest = path.partition("/")
+    return group + slash, rest
 
 
 @lru_cache(maxsize=4096)
@@ -45,5 +47,5 @@ def kind_of(path: str) -> Kind:
 
 def rewarded_policy(path: str) -> str | None:
     """The policy whose mean training reward this key holds, if it holds one."""
-    match = None if path.startswith(catalog.EVALUATION) else _POLICY_REWARD.fullmatch(path)
+    match = None if split_evaluation(path)[0] else _POLICY_REWARD.fullmatch(path)
     return match["policy"] if match else None

@@ -1,20 +1,21 @@
 """Finds the keys under which RLlib is known to repeat one value."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Mapping, Sequence
 from functools import lru_cache
-from itertools import combinations, compress
+from itertools import chain, combinations, compress
 from typing import Any
 
 from . import catalog
 from .flatten import Shape, picker
-from .kinds import any_of, split_evaluation
+from .kinds import Kind, any_of, kind_of, split_evaluation
 from .numbers import same_value
 
 _RULES = [(re.compile(rule.pattern), rule) for rule in catalog.MIRRORS]
 _ANY_RULE = any_of(rule.pattern for rule in catalog.MIRRORS)
-_OTHER_AGENT = re.compile(catalog.OTHER_AGENT)
+_MEMBERS = {role: re.compile(pattern) for role, pattern in catalog.MEMBERS.items()}
+_PER_AGENT_REWARD = re.compile(catalog.PER_AGENT_REWARD)
 
 
 def mirror_groups(paths: Collection[str]) -> list[list[str]]:
@@ -23,10 +24,10 @@ def mirror_groups(paths: Collection[str]) -> list[list[str]]:
     Callers compare the values: a known mirror that holds another value is a metric of its own.
     """
     present = frozenset(paths)
-    single_agent = not any(map(_OTHER_AGENT.fullmatch, paths))
+    single = _single_roles(paths)
     groups: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        original, beside, unless = _original(path, single_agent)
+        original, beside, unless = _original(path, single)
         applies = (beside is None or beside in present) and unless not in present
         groups[original if applies else path].append(path)
     for original, group in groups.items():
@@ -51,13 +52,19 @@ class MirrorFinder:
         self._mirrors = tuple(mirror for _, mirror in self.pairs)
         self._pick_originals = picker([original for original, _ in self.pairs])
         self._pick_mirrors = picker(self._mirrors)
+        self._step_counts = [position_of.get(path, -1) for path in catalog.AGENT_AND_ENV_STEPS]
+        rewards = {at for at in self._mirrors if _PER_AGENT_REWARD.fullmatch(shape.paths[at])}
+        self._per_agent_rewards = set() if -1 in self._step_counts else rewards
 
     def find(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The positions of the mirrors that hold the same value as an original."""
         originals, mirrors = self._pick_originals(values), self._pick_mirrors(values)
-        if same_value(originals, mirrors):
-            return self._mirrors
-        return tuple(compress(self._mirrors, map(same_value, originals, mirrors)))
+        equal = self._mirrors
+        if not same_value(originals, mirrors):
+            equal = tuple(compress(equal, map(same_value, originals, mirrors)))
+        if self._per_agent_rewards and not same_value(*(values[at] for at in self._step_counts)):
+            return tuple(at for at in equal if at not in self._per_agent_rewards)
+        return equal
 
 
 def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:
@@ -72,19 +79,39 @@ def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:
     return mirrors
 
 
+def _single_roles(paths: Collection[str]) -> frozenset[str]:
+    """Which of "agent", "policy" and "learner" these keys name at most one of."""
+    members = set(chain.from_iterable(map(_members, paths)))
+    counts = Counter(role for role, _ in members)
+    return frozenset(role for role in _MEMBERS if counts[role] <= 1)
+
+
 @lru_cache(maxsize=4096)
-def _original(path: str, single_agent: bool) -> tuple[str, str | None, str | None]:
+def _members(path: str) -> tuple[tuple[str, str], ...]:
+    """Whom a key is about, such as `("policy", "red")`."""
+    rest = split_evaluation(path)[1]
+    return tuple((role, m[1]) for role, rule in _MEMBERS.items() if (m := rule.fullmatch(rest)))
+
+
+@lru_cache(maxsize=4096)
+def _original(path: str, single: frozenset[str]) -> tuple[str, str | None, str | None]:
     """The key that a path may repeat, and the rules' `beside` and `unless` keys."""
     scope, rest = split_evaluation(path)
     beside = unless = None
     if _ANY_RULE.fullmatch(rest):
         for pattern, rule in _RULES:
-            if (single_agent or not rule.single_agent) and (match := pattern.fullmatch(rest)):
+            if single.issuperset(rule.single) and (match := pattern.fullmatch(rest)):
                 rest = match.expand(rule.original)
                 beside = scope + match.expand(rule.beside) if rule.beside else beside
                 unless = scope + rule.unless if rule.unless else unless
-    return scope + rest, beside, unless
+    return (catalog.EVALUATION if scope else "") + rest, beside, unless
 
 
-def _preference(path: str) -> tuple[int, int, bool, str]:
-    return path.count("/"), len(path), "episode_reward" in path, path
+def _preference(path: str) -> tuple[Any, ...]:
+    """Sorts the key to keep first: the least nested, and then the shortest.
+
+    A policy's own key outranks the total over all policies, so that its curve goes on when a second
+    policy joins. A key that is RLlib's for certain outranks one that a user might report too.
+    """
+    is_total, may_be_own = "/__all_modules__/" in path, kind_of(path) is Kind.USER
+    return path.count("/"), is_total, may_be_own, len(path), "episode_reward" in path, path

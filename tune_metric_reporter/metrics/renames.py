@@ -10,14 +10,18 @@ _PLACEHOLDERS = {"stat": "mean|min|max", "policy": "[^/]+", "name": ".+"}
 
 
 def _templates(family: tuple[str, ...]) -> list[str]:
-    spelled = (t.replace("<episodes>/", group) for group in catalog.EPISODE_GROUPS for t in family)
-    return list(dict.fromkeys(spelled))
+    """Spells out each `<...>/`. All names come in the first place before any in the second."""
+    templates = list(family)
+    for mark, places in catalog.PLACES.items():
+        templates = [template.replace(mark, place) for place in places for template in templates]
+    return list(dict.fromkeys(templates))
 
 
 def _pattern(template: str) -> str:
     return template.format_map({key: f"(?P<{key}>{rule})" for key, rule in _PLACEHOLDERS.items()})
 
 
+_MINIBATCH_STEPS = re.compile(catalog.MINIBATCH_STEPS)
 _FAMILIES = [_templates(family) for family in catalog.RENAMES]
 _PATTERNS = [[_pattern(template) for template in family] for family in _FAMILIES]
 
@@ -38,7 +42,9 @@ def spellings(name: str) -> tuple[str, ...]:
     found = []
     for family, patterns in zip(_FAMILIES, _PATTERNS, strict=True):
         if match := next(filter(None, (re.fullmatch(p, rest) for p in patterns)), None):
-            found += [scope + template.format_map(match.groupdict()) for template in family]
+            found += [template.format_map(match.groupdict()) for template in family]
     if name in catalog.HEADERS:
-        found.append(scope + rest)
-    return tuple(dict.fromkeys(found))
+        found.append(rest)
+    found = [key for key in found if key == rest or not _MINIBATCH_STEPS.fullmatch(key)]
+    scopes = catalog.EVALUATION_GROUPS if scope else [""]
+    return tuple(dict.fromkeys(scope + key for scope in scopes for key in found))
