@@ -26,7 +26,7 @@ class TrackHealth:
             self._warn("absence", f"{self._absence} in {len(records)} episode(s) so far.", records)
         elif episodes_finished and not records:
             self._notices.once(
-                "unheard",
+                "no on_episode_end",
                 f"{self._title} episodes have finished without episode_metrics() being told."
                 " Does a subclass override on_episode_end without calling super()?",
             )

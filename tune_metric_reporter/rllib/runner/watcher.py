@@ -16,9 +16,9 @@ from .recorder import EpisodeRecorder
 
 
 class EnvWatcher(ABC):
-    """Holds one episode a sub-env, so one that never ends is dropped when the next starts.
+    """Holds one episode per sub-env, so one that never ends is dropped when the next starts.
 
-    Subclasses overhear the env by wrapping its methods, on that instance only.
+    Subclasses see what the env takes and gives by wrapping that one env object's methods.
     """
 
     def __init__(
