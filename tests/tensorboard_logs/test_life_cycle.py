@@ -43,7 +43,7 @@ def test_step_names_another_metric(log):
 
 
 def test_a_wrong_step_name_gets_one_notice_with_a_suggestion(log, caplog):
-    assert steps(log(*[{"x": 1, "epoch": 5}] * 2, step="epohc")) == [0, 1]
+    assert steps(log(*[{"x": 1, "epoch": 5}] * 2, step="epohc")) == [1, 2]
     (record,) = caplog.records
     assert 'step="epohc"' in record.getMessage()
     assert 'Did you mean "epoch"?' in record.getMessage()

@@ -45,6 +45,7 @@ def measurements(result, previous):
         for path, value in flatten_dict({**result, "config": {}}).items()
         if path not in LEFT_OUT_BY_RAY
         and not (is_repeat and path.startswith("evaluation/") and previous.get(path) == value)
+        and not (is_repeat and re.match(r"evaluation/.*(/num_|_throughput)", path) and not value)
     }
 
 

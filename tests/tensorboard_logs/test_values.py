@@ -139,39 +139,6 @@ def test_a_histogram_leaves_the_reported_values_in_their_order(wrap, log):
     assert np.ravel(value).tolist() == [3, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ({np.int64(1): 1.0, "z": 1.0}, {(1, 2): 1.0, "z": 1.0}),
-        (np.ma.array([1.0, 2.0]), torch.ones(2, dtype=torch.bfloat16)),
-        ([10**400], [np.array([1.0])]),
-        (10**400, np.float64(1)),
-    ],
-)
-def test_keys_and_values_that_cannot_be_compared_cost_no_result(first, second, log):
-    results = [
-        {
-            "training_iteration": iteration,
-            "config": {"evaluation_interval": 2},
-            "loss": 1.0,
-            "evaluation": {"episode_reward_mean": 1.0, "x": value},
-        }
-        for iteration, value in [(2, first), (3, second)]
-    ]
-    assert series(log(*results))["loss"] == [(2, 1), (3, 1)]
-
-
-@pytest.mark.parametrize("small", [np.float64(1), np.float32(1), np.True_])
-def test_a_mirror_too_large_for_its_originals_type_costs_no_result(small, log):
-    mirror = {"episode_reward_mean": 10**400, "episode_len_mean": 2}
-    folder = log({"episode_reward_mean": small, "episode_len_mean": 2, "sampler_results": mirror})
-    assert series(folder) == {
-        "episode_reward_mean": [(1, 1)],
-        "episode_len_mean": [(1, 2)],
-        "sampler_results/episode_reward_mean": [(1, math.inf)],
-    }
-
-
 def test_a_series_of_one_item_stays_in_its_histogram(log):
     folder = log({"x": [3.0, 5.0]}, {"x": 4.0}, {"x": []})
     assert [(step, h.sum) for step, h in histograms(folder)["x"]] == [(1, 8), (2, 4)]

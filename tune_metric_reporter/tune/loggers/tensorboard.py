@@ -1,6 +1,5 @@
 """Ray's TensorBoard logger, replaced."""
 
-import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -46,8 +45,9 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         super().__init__()
         self._charting = Charting(include, exclude, prefix, step)
         self._mutable: list[str] = []
-        globs = self._charting._include.globs, self._charting._exclude.globs
-        self._arguments = {"include": globs[0], "exclude": globs[1], "prefix": prefix, "step": step}
+        selection = self._charting.tags.selection
+        self._arguments = {"include": selection.include.globs, "exclude": selection.exclude.globs}
+        self._arguments.update(prefix=prefix, step=step)
 
     def setup(self, *args: Any, **info: Any) -> None:
         super().setup(*args, **info)
@@ -55,15 +55,15 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         self._mutable = run.mutated_parameters if run else []
 
     def get_state(self) -> dict[str, Any]:
-        return {**super().get_state(), "tag_owners": self._charting.owners}
+        return {**super().get_state(), "tag_owners": self._charting.tags.owners}
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
-        self._charting.owners.update(state.get("tag_owners", {}))
+        self._charting.tags.owners.update(state.get("tag_owners", {}))
 
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         super().on_experiment_end(trials, **info)
-        self._charting = copy.copy(self._charting)
+        self._charting = Charting(**self._arguments)
 
     def _open(self, trial: Trial) -> _TrialEvents:
         log = _TrialEvents(Path(trial.local_path or ""), self._charting, stored_folder(trial))

@@ -8,14 +8,12 @@ from typing import Any
 
 from pyarrow.fs import LocalFileSystem
 
-from ...metrics.stream import TrialStream
 from ..append import AppendOnlyFile
 from ..file_names import EVENTS_PREFIX
 from . import hparams, wire
 from .charting import Charting
-from .non_scalars import OtherValues
+from .non_scalars import NonScalarEncoder
 from .parameters import Parameters
-from .plan import Plan
 from .resume import survey
 
 
@@ -35,8 +33,8 @@ class EventLog:
         self._file = self._new_file(folder)
         self._checked_at = 0.0
         self._charting = charting
-        self._stream = TrialStream(step=charting.step, notices=charting.notices)
-        self._others = OtherValues(charting)
+        self._stream = charting.new_stream()
+        self._non_scalars = NonScalarEncoder(charting)
         self._parameters = Parameters(charting)
         self._searched: list[str] | None = None
         self._is_begun = False
@@ -66,13 +64,10 @@ class EventLog:
     def write(self, result: Mapping[str, Any], wall_time: float | None = None) -> None:
         measurement = self._stream.push(result)
         shape, values, _ = measurement.scan
-        plan = self._charting.plans.get(shape)
-        if plan is None:
-            plan = self._charting.plans[shape] = Plan(shape, self._charting)
-        repeats = measurement.gaps
-        encoded = plan.scalars.encode(values, repeats) + self._parameters.next_values()
-        if plan.others:
-            encoded += self._others.encode(plan.others, values, repeats)
+        encoded, template = self._charting.plan_for(shape).encode_scalars(measurement)
+        encoded += self._parameters.next_values()
+        if template.non_scalars:
+            encoded += self._non_scalars.encode_all(template.non_scalars, values)
         now = time.time() if wall_time is None else wall_time
         self._latest = now, measurement.step
         self._first = self._first or self._latest

@@ -7,8 +7,8 @@ from ...metrics import catalog
 from ...metrics.flatten import flatten_tree
 from .charting import Charting
 from .hparams import Parameter, as_parameter
-from .non_scalars import OtherValues
-from .plan import Other
+from .non_scalars import NonScalarEncoder
+from .plan import NonScalar
 
 # A larger config is a framework's, such as RLlib's, and mostly defaults.
 MAX_CONSTANT_COLUMNS = 100
@@ -16,8 +16,8 @@ MAX_CONSTANT_COLUMNS = 100
 
 class Parameters:
     def __init__(self, charting: Charting) -> None:
-        self._charting = charting
-        self._encoder = OtherValues(charting)
+        self._selection = charting.tags.selection
+        self._encoder = NonScalarEncoder(charting)
         self._current: dict[str, Parameter] = {}
         self._curves: set[str] = set()
         self._points = b""
@@ -49,5 +49,4 @@ class Parameters:
 
     def _encode(self, path: str, value: Parameter) -> bytes:
         key = f"{catalog.CONFIG}/{path}"
-        is_selected = self._charting.selects(key)
-        return self._encoder.encode_one(Other(0, key), value) if is_selected else b""
+        return self._encoder.encode(NonScalar(key), value) if self._selection.selects(key) else b""

@@ -7,13 +7,16 @@ costs several times as much as all the other work together. A "value" is one enc
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 from google_crc32c import value as crc32c
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
+
+from ...metrics.numbers import as_float
 
 FLOAT_SIZE = 4
 
@@ -29,6 +32,20 @@ def varint(number: int) -> bytes:
         number >>= 7
     encoded.append(number)
     return bytes(encoded)
+
+
+@lru_cache(maxsize=256)
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{count}f").pack
+
+
+def float32s(numbers: Sequence[Any]) -> bytes:
+    """TensorBoard's scalars are 32-bit. A number beyond their range becomes infinite."""
+    try:
+        return _packer(len(numbers))(*numbers)
+    except (OverflowError, struct.error):
+        with np.errstate(over="ignore"):
+            return np.array(list(map(as_float, numbers)), "<f4").tobytes()
 
 
 @lru_cache(maxsize=1024)
