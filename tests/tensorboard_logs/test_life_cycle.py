@@ -2,15 +2,18 @@ import errno
 import gc
 import os
 import pickle
+import tempfile
 import threading
 import weakref
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from ray.tune.logger import TBXLoggerCallback
 
-from tests.events import event_files, series, session
-from tests.tensorboard_logs.conftest import Trial
+from tests.events import event_files, raw_values, series, session
+from tests.tensorboard_logs.conftest import Trial, log_results
 from tune_metric_reporter import DedupTBLogger
 from tune_metric_reporter.writers.append import MAX_OPEN_FILES
 from tune_metric_reporter.writers.tensorboard import Charting, EventLog
@@ -49,24 +52,77 @@ def test_a_wrong_step_name_gets_one_notice_with_a_suggestion(log, caplog):
     assert 'Did you mean "epoch"?' in record.getMessage()
 
 
-def test_a_new_process_goes_on_after_the_stored_steps_in_a_later_file(log):
-    log(*iterations(1, 2, 3))
-    folder = log(*iterations(2, 3, 9))
-    assert series(folder)["x"] == [(1, 1), (2, 2), (3, 3), (4, 2), (5, 3), (9, 9)]
-    assert [len(path.name) < 40 for path in event_files(folder)] == [True, True]
+def test_a_new_process_replaces_the_points_from_its_first_step_on(log):
+    log(*iterations(1, 2, 3, 4))
+    folder = log(*[{**result, "x": 0} for result in iterations(2, 3)])
+    assert series(folder)["x"] == [(1, 1), (2, 0), (3, 0)]
 
 
 def test_a_file_cut_off_by_a_crash_is_read_up_to_the_cut(log):
     (path,) = event_files(log(*iterations(1, 2, 3, 4)))
     os.truncate(path, path.stat().st_size - 110)
-    assert steps(log(*iterations(1))) == [1, 2, 3, 4]
+    assert steps(log(*iterations(5))) == [1, 2, 3, 5]
+
+
+def test_an_earlier_file_from_a_clock_that_was_ahead_is_still_read_first(log):
+    (path,) = event_files(log(*iterations(1, 2, 3)))
+    path.rename(path.with_name("events.out.tfevents.9000000000.abcdef"))
+    assert steps(log(*iterations(2))) == [1, 2]
+
+
+@pytest.mark.parametrize(("epochs", "last"), [([8, 8, 9, 9], 9), ([2.5, 2.75, 3.0], 3)])
+def test_results_that_share_a_named_step_stay_there_with_one_notice(epochs, last, log, caplog):
+    results = [{"x": 1, "epoch": epoch} for epoch in epochs]
+    assert steps(log(*results, step="epoch"))[-1] == last
+    assert len(caplog.records) == 1
+
+
+def test_a_restore_within_an_epoch_keeps_that_epochs_points(tmp_path):
+    trained = {"training_iteration": 1, "epoch": 5, "train": 1}
+    log = EventLog(log_results(tmp_path, [trained], step="epoch"), Charting(step="epoch"))
+    log.continue_after(trained)
+    log.write({"training_iteration": 2, "epoch": 5, "val": 2})
+    assert (series(tmp_path)["train"], series(tmp_path)["val"]) == ([(5, 1)], [(5, 2)])
+
+
+def test_text_that_a_purge_hid_is_written_again(log):
+    phases = zip(iterations(1, 2, 3, 2), ["warm", "main", "main", "main"], strict=True)
+    folder = log(*[{**result, "phase": phase} for result, phase in phases])
+    assert series(folder, "text")["phase"] == [(1, [b"warm"]), (2, [b"main"])]
+
+
+@given(st.lists(st.tuples(st.integers(-4, 1), st.sets(st.sampled_from("abc"))), max_size=12))
+def test_both_loaders_rules_leave_the_surviving_history(moves):
+    results, surviving, iteration = [], [], 0
+    for index, (move, keys) in enumerate(moves):
+        iteration = max(iteration + (move if move < -1 else 1), 1)
+        results.append({"training_iteration": iteration, **dict.fromkeys(keys, index)})
+        surviving = [point for point in surviving if point[1] < iteration]
+        surviving += [(key, iteration, index) for key in keys]
+    with tempfile.TemporaryDirectory() as folder:
+        curves = series(log_results(folder, results))
+        by_rusts_rule = []
+        for step, value in raw_values(folder):
+            key = value.tag.removeprefix("ray/tune/")
+            by_rusts_rule = [p for p in by_rusts_rule if p[0] != key or p[1] < step]
+            by_rusts_rule += [(key, step, value.simple_value)] * value.HasField("simple_value")
+    assert {(key, *point) for key in curves for point in curves[key]} == set(surviving)
+    assert set(by_rusts_rule) == set(surviving)
+
+
+def test_the_result_that_triggers_an_exploit_keeps_the_parameters_it_ran_with(tmp_path):
+    logger, trial = DedupTBLogger(), Trial(tmp_path, {"lr": 1})
+    for result, ran_with, next_rate in zip(iterations(1, 2, 3), (1, 1, 2), (1, 2, 2), strict=True):
+        trial.config = {"lr": next_rate}
+        logger.log_trial_result(0, trial, {**result, "config": {"lr": ran_with}})
+    assert series(tmp_path)["config/lr"] == [(1, 1), (2, 1), (3, 2)]
 
 
 def test_a_new_process_keeps_each_tags_kind(tmp_path):
     first, second, trial = DedupTBLogger(), DedupTBLogger(), Trial(tmp_path)
     first.log_trial_result(0, trial, {"x": [1, 2]})
     second.set_state(pickle.loads(pickle.dumps(first.get_state())))
-    second.log_trial_result(0, trial, {"x": 3})
+    second.log_trial_result(0, trial, {"x": 3, "training_iteration": 2})
     assert len(series(tmp_path, "histograms")["x"]) == 2
 
 
@@ -78,6 +134,7 @@ def test_a_new_process_keeps_each_tags_kind(tmp_path):
         ({"include": ["ray/tune/x"]}, {"x"}),
         ({"exclude": ["env_runners", "t*"]}, {"x"}),
         ({"include": ["x", "timers/*"], "exclude": ["*/b"]}, {"x", "timers/a"}),
+        ({"noise": False}, {"x", "env_runners/episode_return_mean"}),
     ],
 )
 def test_include_and_exclude_take_globs(options, tags, log):
@@ -91,7 +148,7 @@ def test_an_empty_prefix_gives_real_groups(log):
 
 
 @pytest.mark.parametrize(
-    "options", [{"include": [1]}, {"exclude": 5}, {"prefix": None}, {"step": 3}]
+    "options", [{"include": [1]}, {"exclude": 5}, {"prefix": None}, {"step": 3}, {"noise": "no"}]
 )
 def test_a_wrong_option_is_named(options):
     with pytest.raises(TypeError, match=f"{next(iter(options))}= takes"):

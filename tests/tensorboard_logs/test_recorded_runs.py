@@ -10,43 +10,9 @@ import pytest
 from ray.tune.utils import flatten_dict
 
 from tests.events import histograms, raw_values, series
-from tests.streams import STREAMS, load_stream
+from tests.streams import STREAMS, load_stream, measured, quantity
 
 LEFT_OUT_BY_RAY = ("pid", "timestamp", "time_total_s", "training_iteration")
-RESPELLINGS = [
-    (r"(sampler_results|counters)/|info/(?=num_)", ""),
-    (r"hist_stats/policy_default_policy_reward", "hist_stats/episode_reward"),
-    (r"policy_reward_(\w+)/default_policy", r"episode_return_\1"),
-    (r"(agent|module)_episode_returns?_mean/default_\w+", "episode_return_mean"),
-    (r"(?<=env_runners/)num_(agent|module)(_steps_sampled\w*)/default_\w+", r"num_env\2"),
-    (r"episode_reward_", "episode_return_"),
-    (r"episodes_this_iter", "num_episodes"),
-    (r"^(env_runners/)?num_env_steps_sampled_lifetime$|^num_env_steps_sampled$", "timesteps_total"),
-    (r"^num_agent_steps_sampled(_lifetime)?$", "agent_timesteps_total"),
-    (r"^num_env_steps_trained_this_iter", "num_steps_trained_this_iter"),
-    (r"^evaluation/num_env_steps_sampled_this_iter", "evaluation/timesteps_this_iter"),
-]
-
-
-def quantity(path, stream):
-    if stream.startswith("2.23") and re.match(r"env_runners/num_\w+_steps_sampled_lifetime", path):
-        return "2.23's own sum of lifetime counts"
-    for pattern, replacement in RESPELLINGS:
-        path = re.sub(pattern, replacement, path)
-    return path
-
-
-def measurements(result, previous):
-    """The result's flat values, without the evaluation that it only repeats."""
-    interval = result["config"].get("evaluation_interval")
-    is_repeat = interval and result["training_iteration"] % interval
-    return {
-        path: value
-        for path, value in flatten_dict({**result, "config": {}}).items()
-        if path not in LEFT_OUT_BY_RAY
-        and not (is_repeat and path.startswith("evaluation/") and previous.get(path) == value)
-        and not (is_repeat and re.match(r"evaluation/.*(/num_|_throughput)", path) and not value)
-    }
 
 
 @pytest.mark.parametrize("stream", STREAMS)
@@ -61,10 +27,8 @@ def test_each_distinct_scalar_and_histogram_is_there_exactly_once(stream, log):
         elif value.HasField("histo"):
             sums[step][name, value.histo.num, round(value.histo.sum, 6)] += 1
     assert len(scalars) == len(results)
-    previous = {}
-    for step, result in zip(sorted(scalars), results, strict=True):
-        values = measurements(result, previous).items()
-        previous = flatten_dict(result)
+    for step, result in zip(sorted(scalars), measured(results), strict=True):
+        values = [(path, value) for path, value in result.items() if path not in LEFT_OUT_BY_RAY]
         numbers = {
             (quantity(p, stream), v) for p, v in values if isinstance(v, Real) and not math.isnan(v)
         }
@@ -103,7 +67,7 @@ def test_a_training_curve_has_every_point_that_was_reported(stream, log):
         if isinstance(value, Real) and not math.isnan(value)
     )
     curves = {tag: len(points) for tag, points in series(log(*results)).items()}
-    training = [tag for tag in curves if tag in reported and not tag.startswith("evaluation/")]
+    training = [tag for tag in curves if tag in reported and not tag.startswith("evaluation")]
     assert training
     assert {tag: curves[tag] for tag in training} == {tag: reported[tag] for tag in training}
 

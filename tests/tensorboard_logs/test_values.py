@@ -1,4 +1,5 @@
 import copy
+import enum
 import io
 import math
 import subprocess
@@ -32,6 +33,8 @@ NAN = math.nan
         (np.bool_(True), 1),
         (False, 0),
         (np.array(0.5), 0.5),
+        (np.array([0.5]), 0.5),
+        (torch.tensor([[0.5]]), 0.5),
         (torch.tensor(0.5, requires_grad=True), 0.5),
         (torch.tensor(0.5, dtype=torch.bfloat16), 0.5),
         (torch.tensor(True), 1),
@@ -247,14 +250,22 @@ def test_a_missing_imaging_package_is_named(log, caplog, monkeypatch):
     assert "pip install pillow" in caplog.text
 
 
-def test_logging_needs_no_torch(tmp_path):
+@pytest.mark.slow
+def test_logging_imports_no_torch(tmp_path):
     code = (
-        "import sys, pathlib; sys.modules['torch'] = None;"
-        "from tune_metric_reporter.writers.tensorboard import Charting, EventLog;"
-        "EventLog(pathlib.Path(sys.argv[1]), Charting()).write({'a': 1, 'b': (1, 2)})"
+        "import sys; from tests.tensorboard_logs.conftest import log_results;"
+        "log_results(sys.argv[1], [{'a': 1, 'b': (1, 2), 'c': 'text'}], {'lr': 1});"
+        "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
     assert (list(series(tmp_path)), list(histograms(tmp_path))) == (["a"], ["b"])
+
+
+def test_a_key_that_is_no_string_has_the_name_it_has_in_the_other_logs(log):
+    class Metric(str, enum.Enum):
+        LOSS = "loss"
+
+    assert set(series(log({Metric.LOSS: 1, None: 2, True: 3}))) == {"loss", "None", "True"}
 
 
 KEYS = st.text("ab /_[é", max_size=3) | st.integers(0, 3)

@@ -1,15 +1,18 @@
 """Ray's TensorBoard logger, replaced."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ray.tune.experiment import Trial
 from ray.tune.logger import TBXLoggerCallback
 
+from ...metrics import catalog
 from ...metrics.flatten import flatten_tree
+from ...metrics.numbers import same_value
 from ...writers.file_names import EVENTS_PREFIX
-from ...writers.tensorboard import Charting, EventLog
+from ...writers.tensorboard import Charting, Earlier, EventLog, announce_to_wandb
 from .. import ray_private
 from ..pickling import public
 from ..run import join_run
@@ -25,9 +28,14 @@ class _TrialEvents(EventLog):
 class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
     """Writes each metric to TensorBoard once, under Ray's tags. Also turns name resolution on.
 
+    >>> from ray import tune
+    >>> logger = DedupTBLogger(noise=False, prefix="", step="epoch")
+    >>> run_config = tune.RunConfig(callbacks=[logger])
+
     Args:
         include: Glob patterns. If given, only the keys that match one are charted.
         exclude: Glob patterns of keys to leave out.
+        noise: If False, leaves out timers, worker health and Tune's bookkeeping.
         prefix: What each tag starts with. With `""`, TensorBoard groups charts by section.
         step: The metric for the x axis. By default lifetime env steps, or else the iteration.
     """
@@ -39,15 +47,16 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         *,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
+        noise: bool = True,
         prefix: str = "ray/tune",
         step: str | None = None,
     ) -> None:
         super().__init__()
-        self._charting = Charting(include, exclude, prefix, step)
+        self._charting = Charting(include, exclude, prefix, step, noise)
         self._mutable: list[str] = []
         selection = self._charting.tags.selection
         self._arguments = {"include": selection.include.globs, "exclude": selection.exclude.globs}
-        self._arguments.update(prefix=prefix, step=step)
+        self._arguments.update(noise=noise, prefix=prefix, step=step)
 
     def setup(self, *args: Any, **info: Any) -> None:
         super().setup(*args, **info)
@@ -66,9 +75,15 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         self._charting = Charting(**self._arguments)
 
     def _open(self, trial: Trial) -> _TrialEvents:
-        log = _TrialEvents(Path(trial.local_path or ""), self._charting, stored_folder(trial))
-        if hasattr(trial, "run_metadata"):
+        folder = Path(trial.local_path or "")
+        announce_to_wandb(folder)
+        log = _TrialEvents(folder, self._charting)
+        if hasattr(trial, "run_metadata") or hasattr(trial, "last_result"):
             log.continue_after(ray_private.stored_result(trial))
+        if stored := stored_folder(trial):
+            known = {log.path.name, *(path.name for path in folder.glob(self._FILE_PATTERN))}
+            with suppress(Exception):
+                log.add_earlier(Earlier.read(*stored, known))
         return log
 
     def _start(self, log: _TrialEvents, trial: Trial) -> None:
@@ -79,10 +94,21 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
 
     def _write(self, log: _TrialEvents, trial: Trial, result: dict[str, Any]) -> None:
         try:
-            if getattr(trial, "config", None) is not log.config:
+            config = getattr(trial, "config", None)
+            if config is not log.config and not _predates(result, log.config, config):
                 self._start(log, trial)
         finally:
             log.write(result)
 
     def _end(self, log: _TrialEvents, failed: bool) -> None:
         log.end(failed)
+
+
+def _predates(result: dict[str, Any], old_config: Any, new_config: Any) -> bool:
+    """Whether a result ran with the old config. PBT replaces a trial's config before loggers see
+    the result that made it do so."""
+    old, new, own = (
+        flatten_tree(c or {}) for c in (old_config, new_config, result.get(catalog.CONFIG))
+    )
+    changed = (path for path in old.keys() & own.keys() if not same_value(old[path], new.get(path)))
+    return any(same_value(own[path], old[path]) for path in changed)

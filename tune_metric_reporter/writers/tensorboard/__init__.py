@@ -2,5 +2,8 @@
 
 from .charting import Charting
 from .event_log import EventLog
+from .resume import Earlier
+from .wandb_sync import announce_to_wandb
+from .wire import StoredValue
 
-__all__ = ["Charting", "EventLog"]
+__all__ = ["Charting", "Earlier", "EventLog", "StoredValue", "announce_to_wandb"]

@@ -1,4 +1,4 @@
-"""A trial's row in the HParams dashboard.
+"""A trial's row in the HParams dashboard, as `HParamsPluginData` messages.
 
 No experiment summary is written: with one, TensorBoard shows a single trial's columns.
 """
@@ -7,50 +7,44 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from tensorboardX.proto.api_pb2 import Status
-from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
-from tensorboardX.proto.summary_pb2 import Summary
-
 from ...metrics.numbers import as_float, as_number
 from ..jsonable import without_addresses
 from . import wire
-from .media import storable
 
 Parameter = bool | float | str
 
+START_TAG, END_TAG = "_hparams_/session_start_info", "_hparams_/session_end_info"
+
 _MAX_TEXT = 1000
-_FIELDS: dict[type, str] = {bool: "bool_value", float: "number_value"}
+_SUCCESS, _FAILURE = 1, 2
 
 
 def as_parameter(value: Any) -> Parameter:
     """One of the three types that HParams holds. Copies of an object give equal strings."""
     if isinstance(value, str):
-        return storable(value)
+        return str.__str__(value)
     number = as_number(value)
     if number is not None and math.isfinite(as_float(number)):
         return bool(number) if type(value).__name__ in ("bool", "bool_") else float(number)
     name = getattr(value, "__name__", None)
-    return storable(name if isinstance(name, str) else without_addresses(str(value))[:_MAX_TEXT])
+    return name if isinstance(name, str) else without_addresses(str(value))[:_MAX_TEXT]
 
 
 def session_start(parameters: Mapping[str, Parameter], wall_time: float) -> bytes:
-    data = HParamsPluginData()
-    data.session_start_info.start_time_secs = wall_time
-    for name, value in parameters.items():
-        field = _FIELDS.get(type(value), "string_value")
-        setattr(data.session_start_info.hparams[storable(name)], field, value)
-    return _value("session_start_info", data)
+    entries = (wire.text_field(1, k) + wire.field(2, _any_value(v)) for k, v in parameters.items())
+    info = b"".join(wire.field(1, entry) for entry in entries) + wire.double_field(5, wall_time)
+    return wire.value(START_TAG, wire.metadata("hparams", wire.field(3, info)))
 
 
 def session_end(failed: bool, wall_time: float) -> bytes:
-    data = HParamsPluginData()
-    data.session_end_info.status = Status.STATUS_FAILURE if failed else Status.STATUS_SUCCESS
-    data.session_end_info.end_time_secs = wall_time
-    return _value("session_end_info", data)
+    info = wire.integer_field(1, _FAILURE if failed else _SUCCESS) + wire.double_field(2, wall_time)
+    return wire.value(END_TAG, wire.metadata("hparams", wire.field(4, info)))
 
 
-def _value(name: str, data: HParamsPluginData) -> bytes:
-    value = Summary.Value(tag=f"_hparams_/{name}")
-    value.metadata.plugin_data.plugin_name = "hparams"
-    value.metadata.plugin_data.content = data.SerializeToString()
-    return wire.message_value(value)
+def _any_value(parameter: Parameter) -> bytes:
+    """A `google.protobuf.Value`."""
+    if isinstance(parameter, bool):
+        return wire.integer_field(4, parameter)
+    if isinstance(parameter, str):
+        return wire.text_field(3, parameter)
+    return wire.double_field(2, parameter)

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.proto.tensor_pb2 import TensorProto
 
 from . import wire
 
@@ -17,12 +15,9 @@ FRAMES_PER_SECOND = 20
 _CHANNEL_COUNTS = (1, 3, 4)
 _UNTOUCHED_BY_MARKDOWN = re.compile(r"(?!\d+\. )[^\W_](?:[^\W_]|(?<=[^\W_])_|[ .,:;=%/+()'?!-])*")
 
-_ONE_STRING = TensorProto(
-    dtype="DT_STRING", tensor_shape={"dim": [{"size": 1}]}
-).SerializeToString()
-_TEXT_METADATA = Summary.Value(
-    metadata={"plugin_data": {"plugin_name": "text"}}
-).SerializeToString()
+# The start of a TensorProto: the type DT_STRING, and one axis of length 1.
+_ONE_STRING = wire.integer_field(1, 7) + wire.field(2, wire.field(2, wire.integer_field(1, 1)))
+_TEXT_METADATA = wire.metadata("text")
 
 Frames = NDArray[Any]
 
@@ -61,23 +56,20 @@ def image_value(tag: str, frames: Frames) -> bytes:
         first.save(encoded, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
     else:
         first.save(encoded, "PNG")
-    image = Summary.Image(
-        height=height, width=width, colorspace=channels, encoded_image_string=encoded.getvalue()
-    )
-    return wire.message_value(Summary.Value(tag=tag, image=image))
+    return encoded_image_value(tag, encoded.getvalue(), height, width, channels)
+
+
+def encoded_image_value(tag: str, content: bytes, height: int, width: int, channels: int) -> bytes:
+    size = b"".join(wire.integer_field(*field) for field in enumerate((height, width, channels), 1))
+    return wire.value(tag, wire.field(4, size + wire.field(4, content)))
 
 
 def text_value(tag: str, text: str) -> bytes:
     """TensorBoard reads Markdown and HTML, so text that they would change goes in a code block."""
     if not _UNTOUCHED_BY_MARKDOWN.fullmatch(text):
         text = "    " + "    ".join(text.splitlines(keepends=True))
-    tensor = _ONE_STRING + wire.field(8, text.encode(errors="backslashreplace"))
+    tensor = _ONE_STRING + wire.text_field(8, text)
     return wire.value(tag, wire.field(8, tensor) + _TEXT_METADATA)
-
-
-def storable(text: str) -> str:
-    """Protobuf refuses the lone surrogates that file names can hold."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _as_bytes(frames: Frames) -> Frames:

@@ -12,15 +12,21 @@ from .arrays import UnchartableError, read_array
 from .charting import Charting
 from .histograms import encode_histogram
 from .plan import NonScalar
+from .purge import WrittenTags
 from .tags import HISTOGRAM, IMAGE, MAX_REMEMBERED_TAGS, SCALAR, TEXT
 
 
 class NonScalarEncoder:
     """One per trial, since text is written only when it changes."""
 
-    def __init__(self, charting: Charting) -> None:
+    def __init__(self, charting: Charting, written: WrittenTags) -> None:
+        self._written = written
         self._tags, self._notices = charting.tags, charting.notices
         self._text_hashes: dict[str, int] = {}
+
+    def forget_texts(self) -> None:
+        """Has each text written again, since a purge may have hidden it."""
+        self._text_hashes.clear()
 
     def encode_all(self, keys: Iterable[tuple[int, NonScalar]], values: Sequence[Any]) -> bytes:
         """A value that cannot be charted gets one notice, and costs the others nothing."""
@@ -35,6 +41,8 @@ class NonScalarEncoder:
         return b"".join(encoded)
 
     def encode(self, key: NonScalar, value: Any) -> bytes:
+        if type(value) is wire.StoredValue:
+            return wire.value(self._tag(key, value.kind), value.content)
         is_list = type(value) is list or type(value) is tuple
         if not is_list and (number := as_number(value)) is not None:
             if not self._tags.is_histogram(key.path):
@@ -75,4 +83,5 @@ class NonScalarEncoder:
         if kind not in key.tags:
             key.tags[kind] = self._tags.tag(key.path, kind)
             self._tags.written.add(key.tags[kind])
+        self._written.note(key.tags[kind])
         return key.tags[kind]

@@ -1,28 +1,39 @@
 """The bytes of an event file.
 
 A file is a series of records: length (8 bytes), its checksum (4), an Event message, its checksum
-(4). The few messages written for every result are encoded here, because building protobuf objects
-costs several times as much as all the other work together. A "value" is one encoded entry of
+(4). The messages are encoded here, by the field numbers of TensorBoard's event.proto and
+summary.proto. Building protobuf objects would cost several times as much as all the other work
+together, and importing tensorboardX's imports torch. A "value" is one encoded entry of
 `Summary.value`, so values join by concatenation.
 """
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import IO, Any
 
 import numpy as np
 from google_crc32c import value as crc32c
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
 
 from ...metrics.numbers import as_float
 
 FLOAT_SIZE = 4
 
+_SESSION_START = 1
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _WALL_TIME = struct.Struct("<BdB")  # Event.wall_time, then the key of Event.step.
+
+
+@dataclass(frozen=True)
+class StoredValue:
+    """A histogram or an image from an event file, to be written again as it is."""
+
+    #: "histogram" or "image".
+    kind: str
+    #: The encoded `Summary.Value`, without its tag.
+    content: bytes
 
 
 def varint(number: int) -> bytes:
@@ -58,6 +69,24 @@ def field(number: int, payload: bytes) -> bytes:
     return field_header(number, len(payload)) + payload
 
 
+def text_field(number: int, text: str) -> bytes:
+    # Protobuf refuses the lone surrogates that file names can hold.
+    return field(number, text.encode(errors="backslashreplace"))
+
+
+def integer_field(number: int, integer: int) -> bytes:
+    return varint(number << 3) + varint(integer)
+
+
+def double_field(number: int, double: float) -> bytes:
+    return varint(number << 3 | 1) + struct.pack("<d", double)
+
+
+def metadata(plugin: str, content: bytes = b"") -> bytes:
+    """The part of a value that names the dashboard which shows it."""
+    return field(9, field(1, text_field(1, plugin) + field(2, content)))
+
+
 def value(tag: str, content: bytes) -> bytes:
     return field(1, field(1, tag.encode()) + content)
 
@@ -70,11 +99,13 @@ def scalar_value(tag: str, number: bytes = bytes(FLOAT_SIZE)) -> bytes:
 @lru_cache(maxsize=1024)
 def histogram_header(tag: str, size: int) -> bytes:
     """All of a histogram's value that comes before a HistogramProto of this size."""
-    return value(tag, field(5, bytes(size)))[:-size]
+    start = text_field(1, tag) + field_header(5, size)
+    return field_header(1, len(start) + size) + start
 
 
-def message_value(message: Summary.Value) -> bytes:
-    return field(1, message.SerializeToString())
+def eraser(tag: str) -> bytes:
+    """A value that no dashboard shows: an empty `obsolete_old_style_histogram`."""
+    return value(tag, field(3, b""))
 
 
 def summary_record(wall_time: float, step: int, values: bytes) -> bytes:
@@ -83,18 +114,24 @@ def summary_record(wall_time: float, step: int, values: bytes) -> bytes:
 
 
 def first_record(wall_time: float) -> bytes:
-    return _record(Event(wall_time=wall_time, file_version="brain.Event:2").SerializeToString())
+    return _record(double_field(1, wall_time) + text_field(3, "brain.Event:2"))
 
 
-def stored_steps(stream: IO[bytes]) -> Iterator[int]:
-    """The step of each event, up to the end or to a record that is cut off or damaged."""
-    while (length := stream.read(_LENGTH.size)) and stream.read(_CHECKSUM.size) == _checksum(
-        length
-    ):
+def start_record(wall_time: float, step: int) -> bytes:
+    """A `SessionLog.START` event."""
+    session_log = field(7, integer_field(1, _SESSION_START))
+    return _record(double_field(1, wall_time) + integer_field(2, step) + session_log)
+
+
+def records(stream: IO[bytes]) -> Iterator[bytes]:
+    """Each encoded Event of a file, up to its end or to a record that is cut off or damaged."""
+    while length := stream.read(_LENGTH.size):
+        if stream.read(_CHECKSUM.size) != _checksum(length):
+            return
         event = stream.read(*_LENGTH.unpack(length))
         if stream.read(_CHECKSUM.size) != _checksum(event):
             return
-        yield Event.FromString(event).step
+        yield event
 
 
 def _record(event: bytes) -> bytes:
