@@ -47,6 +47,7 @@ class Driver:
     def end(self):
         for logger in self.loggers:
             logger.on_trial_complete(0, [self.trial], self.trial)
+            logger.on_experiment_end([self.trial])
 
 
 def log(folder, *results, loggers=None, **trial_options):

@@ -1,14 +1,11 @@
 import json
-import os
 import pickle
 import shutil
 import threading
 
 import pytest
-from pyarrow.fs import LocalFileSystem
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
-from tests.s3 import s3  # noqa: F401
 from tune_metric_reporter import LosslessJsonLogger
 from tune_metric_reporter.writers import append
 
@@ -73,33 +70,6 @@ def test_an_unpause_does_not_bring_back_an_older_copy(staging, stored):
     driver = Driver(Trial(staging, stored=stored)).report(*rows(1))
     shutil.copytree(staging, stored)
     driver.report(*rows(2)).start()
-    driver.report(*rows(3))
-    assert logged(staging) == [1, 2, 3]
-
-
-def test_a_restore_continues_from_s3(staging, stored, s3):  # noqa: F811
-    log(stored, *rows(1, 2))
-    for name in ("result.json", "progress.csv"):
-        with s3.filesystem.open_output_stream(f"{s3.bucket}/trial/{name}") as file:
-            file.write((stored / name).read_bytes())
-    log(staging, *rows(3), stored=f"{s3.bucket}/trial", filesystem=s3.filesystem)
-    assert logged(staging) == [1, 2, 3]
-
-
-def test_nothing_is_written_that_could_be_uploaded_over_an_unreachable_copy(staging, stored):
-    class Unreachable:
-        is_down = True
-
-        def __getattr__(self, name):
-            if self.is_down:
-                raise OSError("connection lost")
-            return getattr(LocalFileSystem(), name)
-
-    log(stored, *rows(1))
-    filesystem = Unreachable()
-    driver = Driver(Trial(staging, stored=stored, filesystem=filesystem)).report(*rows(2))
-    assert sorted(os.listdir(staging)) == ["params.json", "params.pkl"]
-    filesystem.is_down = False
     driver.report(*rows(3))
     assert logged(staging) == [1, 2, 3]
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.streams import STREAMS, load_stream
-from tune_metric_reporter.writers.number_text import spell_float_list
+from tune_metric_reporter.writers.number_text import number_list_text
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
 
@@ -245,5 +245,5 @@ def test_every_finite_number_is_found_again_once(tmp_path_factory, results):
 @given(st.lists(st.floats() | st.floats(-1e-3, 1e-3) | st.floats(width=32).map(np.float32)))
 def test_floats_are_spelt_exactly_as_python_and_json_spell_them(values):
     floats = list(map(float, values))
-    assert spell_float_list(values, as_json=True) == json.dumps(floats)
-    assert spell_float_list(values, as_json=False) == repr(floats)
+    assert number_list_text(values, as_json=True) == json.dumps(floats)
+    assert number_list_text(values, as_json=False) == repr(floats)

@@ -9,20 +9,23 @@ header then gets unnamed spare columns, which later keys take over in place:
 Closing the log drops the spare columns.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..metrics.flatten import Shape
 from ..metrics.limits import MAX_VALUES
 from ..metrics.notices import Notices, quoted
-from .csv_cells import Records, as_cell, cell_text, in_quotes
+from .csv_cells import Records, as_cell, cell_text, in_quotes, summary
 from .file_names import PROGRESS_CSV
+from .folders import TrialFolder
 from .json_lines import scan_logged
 from .jsonable import jsonable, single
-from .number_text import Speller, spell_float_list
+from .kept_keys import KeptKeys
+from .number_text import number_list_text
 from .replace import replacing
-from .text_log import TextLog, TrialFolder
+from .text_log import TextLog
+from .value_text import printer_for
 
 MAX_COLUMNS = MAX_VALUES
 
@@ -36,26 +39,32 @@ Row = tuple[Sequence[str], Sequence[str]]
 
 
 class CsvLog(TextLog[Row]):
-    def __init__(self, folder: TrialFolder, notices: Notices) -> None:
+    def __init__(self, folder: TrialFolder, notices: Notices, kept: KeptKeys) -> None:
         super().__init__(PROGRESS_CSV, folder, notices)
+        self._kept = kept
         self._names: list[str] = []
         self._column_of: dict[str, int] = {}
-        self._spare_columns = self._spare_bytes = self._names_end = self._copied = 0
+        self._spare_columns = self._spare_bytes = 0
+        # Where the last name ends in the header, and how much all rewrites have copied, in bytes.
+        self._names_end = self._copied = 0
+        # The latest row's paths, and the column of each.
         self._layout: tuple[Sequence[str], list[int]] = ((), [])
 
     def _row_of(self, result: Mapping[Any, Any]) -> Row:
         shape, values, _ = scan_logged(result, self._notices)
-        return shape.paths, shape.derived(_speller, _speller).spell(values, self._spell)
+        printer = printer_for(shape, self._kept)
+        return printer.paths, printer.texts(values, False, self._text_of)
 
     def close(self) -> None:
         super().close()
         if self._spare_columns:
             self._rewrite(self._names)
 
-    def _spell(self, value: Any, path: str) -> str:
-        if floats := spell_float_list(value, as_json=False):
-            return in_quotes(floats)
-        return in_quotes(as_cell(jsonable(single(value), path, self._notices)))
+    def _text_of(self, value: Any, path: str) -> str:
+        if type(value) is str or type(value) is bool or value is None:
+            return in_quotes(as_cell(value))
+        text = summary(value) or number_list_text(value, as_json=False)
+        return in_quotes(text or as_cell(jsonable(single(value), path, self._notices)))
 
     def _rows_in(self, path: Path) -> Iterator[Row]:
         rows = _whole_rows(path)
@@ -72,14 +81,13 @@ class CsvLog(TextLog[Row]):
     def _size_of(self, record: Row) -> int:
         return sum(map(len, record[1])) + 64 * len(record[1])
 
-    def _repair(self) -> None:
-        self.path.touch()
-        rows = _whole_rows(self.path)
+    def _repair(self, path: Path) -> None:
+        rows = _whole_rows(path)
         header = next(rows, [])
         # After a restore, Ray's own logger writes rows that are wider than its header.
         width = max(map(_filled_width, rows), default=0)
         names = _named(header[: _filled_width(header)], width)
-        if self.path.stat().st_size:
+        if path.stat().st_size:
             self._rewrite(names)
         else:
             self._adopt(names)
@@ -99,6 +107,7 @@ class CsvLog(TextLog[Row]):
         return _encoded(_line(line))
 
     def _widen(self, new: list[str]) -> None:
+        """Gives each new name a column."""
         room = max(MAX_COLUMNS - len(self._names), 0)
         if len(new) > room:
             self._notices.once(
@@ -109,17 +118,18 @@ class CsvLog(TextLog[Row]):
             new = new[:room]
         if not new or self._take_spare_columns(new):
             return
-        size = self.path.stat().st_size
+        size = os.path.getsize(self._name)
         self._rewrite(self._names + new, self._copied > _COPIES * size + _ALLOWANCE_BYTES)
         self._copied += size
 
     def _take_spare_columns(self, new: list[str]) -> bool:
+        """Writes new names over the header's spare room, if they fit."""
         added = b"," + _header(new)
         left = self._spare_columns - len(new)
         # The last spare column holds the spaces, so it is never taken.
         if left < 1 or len(added) - len(new) > self._spare_bytes:
             return False
-        with self.path.open("r+b", buffering=0) as file:
+        with open(self._name, "r+b", buffering=0) as file:
             file.seek(self._names_end)
             file.write(added + b"," * left)
         self._column_of.update((name, at) for at, name in enumerate(new, len(self._names)))
@@ -130,14 +140,16 @@ class CsvLog(TextLog[Row]):
         return True
 
     def _rewrite(self, names: list[str], with_spares: bool = False) -> None:
+        """Writes the file anew under these names, which begin with the present ones."""
         header = _header(names)
         spare_columns = max(len(names), _MIN_SPARE_COLUMNS) if with_spares else 0
         spare_bytes = 2 * spare_columns * len(header) // max(len(names), 1)
         width = len(names) + spare_columns
-        with replacing(self.path, self._folder.drafts) as draft, draft.open("wb") as file:
+        path = Path(self._name)
+        with replacing(path, self._folder.drafts) as draft, draft.open("wb") as file:
             if names:
                 file.write(header + b"," * spare_columns + b" " * spare_bytes + b"\r\n")
-            rows = _whole_rows(self.path)
+            rows = _whole_rows(path)
             next(rows, None)
             for row in rows:
                 cells = [cell and in_quotes(cell) for cell in row[:width]]
@@ -150,10 +162,6 @@ class CsvLog(TextLog[Row]):
         self._spare_columns, self._spare_bytes = spare_columns, spare_bytes
         self._names_end = len(_header(names))
         self._layout = ((), [])
-
-
-def _speller(shape: Shape) -> Speller:
-    return Speller(shape, as_json=False)
 
 
 def _whole_rows(path: Path) -> Iterator[list[str]]:

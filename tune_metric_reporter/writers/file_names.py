@@ -7,3 +7,6 @@ PARAMS_PICKLE = "params.pkl"
 ERROR_TEXT = "error.txt"
 EVENTS_PREFIX = "events.out.tfevents."
 STATE_PREFIX = "experiment_state-"
+
+# Our ending for the log of another trial that used the same folder before.
+SET_ASIDE = ".earlier"

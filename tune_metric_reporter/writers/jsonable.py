@@ -1,6 +1,7 @@
 """Turns any reported value into the built-in types that JSON has."""
 
 import re
+import sys
 from collections import deque
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -24,7 +25,7 @@ def jsonable(value: Any, path: str, notices: Notices) -> Any:
     """
     copy, problem = within_limits({path: value}, convert=_converted)
     if problem:
-        notices.once("limits", problem)
+        notices.once(problem, problem)
     return copy.get(path)
 
 
@@ -32,6 +33,23 @@ def single(value: Any) -> Any:
     """An array or tensor of one number as that number, which is how schedulers read it."""
     number = as_number(value) if getattr(value, "ndim", 0) else None
     return value if number is None else number
+
+
+def as_array(value: Any) -> Any:
+    """Any library's array, tensor or image of real numbers, as a numpy array. Else None."""
+    value = unwrap(value)
+    kind = type(value)
+    is_image = hasattr(kind, "__array_interface__")  # As PIL's are.
+    if not (is_image or (hasattr(kind, "__array__") and hasattr(value, "dtype"))):
+        return None
+    import numpy as np
+
+    try:
+        # A masked array keeps its mask, so that `tolist` gives None for what it hides.
+        array = np.asanyarray(value)
+    except TypeError:  # CuPy leaves the GPU only through its own methods, such as `tolist`.
+        return None
+    return array if array.dtype.char in "?bBhHiIlLqQefd" else None
 
 
 def key_names(keys: Iterable[Any]) -> list[str]:
@@ -51,16 +69,17 @@ def _converted(value: Any) -> Any:
     """Converts the outermost level of a value. `within_limits` comes back for the inner ones."""
     if type(value) in _AS_THEY_ARE:
         return value
+    if type(value) is int and abs(value) < sys.maxsize:
+        return value
     value = unwrap(value)
     if isinstance(value, str):
         return key_text(value)
     if isinstance(value, Mapping):
         return dict(zip(key_names(value), value.values(), strict=True))
+    if (array := as_array(value)) is not None:
+        return array.tolist()  # It needs no checks, so it may be as large as a video.
     if hasattr(value, "tolist") and not isinstance(value, type):
-        is_numeric = getattr(getattr(value, "dtype", None), "char", "O") in "?bBhHiIlLqQefd"
         value = value.tolist()
-        if is_numeric:
-            return value  # It needs no checks, so it may be as large as a video.
     if isinstance(value, _SEQUENCES):
         is_flat = all(issubclass(kind, _SCALARS) for kind in set(map(type, value)))
         return list(map(_converted, value)) if is_flat else Nested(value)

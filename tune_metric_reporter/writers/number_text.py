@@ -1,22 +1,20 @@
-"""Spells all the values of a result as text, for result.json and progress.csv.
+"""Prints numbers quickly, which is most of the work of result.json and progress.csv.
 
-Printing floats is most of what the two logs cost. pydantic-core, which Ray Tune installs, finds
-the same shortest digits as `repr` several times faster, and unlike other encoders keeps NaN.
+pydantic's core finds the same shortest digits as `repr` several times faster, and unlike other
+JSON encoders it keeps NaN.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from pydantic_core import to_json
 
-from ..metrics.flatten import Shape, picker
 from ..metrics.numbers import is_float
 
-#: Spells one value, given its path.
-Spell = Callable[[Any, str], str]
 
-
-def _spell_floats(values: Iterable[Any], as_json: bool) -> list[str]:
+def float_texts(values: Iterable[Any], as_json: bool) -> list[str]:
+    """Each float exactly as `json.dumps` prints it, or else as `repr` does."""
     floats = list(map(float, values))
     joined = to_json(floats).decode()[1:-1]
     if not as_json:
@@ -29,28 +27,36 @@ def _spell_floats(values: Iterable[Any], as_json: bool) -> list[str]:
     return texts
 
 
-def spell_float_list(value: Any, as_json: bool) -> str | None:
-    """A list that holds floats alone, as JSON or as Python prints it. None for any other value."""
-    if type(value) is list and all(map(is_float, set(map(type, value)))):
-        return f"[{', '.join(_spell_floats(value, as_json))}]"
-    return None
+def number_list_text(value: Any, as_json: bool) -> str | None:
+    """A list of only floats or only integers, as JSON or as Python prints it. Else None."""
+    if type(value) is not list:
+        return None
+    kinds = set(map(type, value))
+    if kinds <= {int}:
+        return repr(value)
+    return f"[{', '.join(float_texts(value, as_json))}]" if all(map(is_float, kinds)) else None
 
 
-class Speller:
-    """For results of one shape."""
+def array_json(array: Any) -> str:
+    """A numpy array of numbers as JSON, without spaces."""
+    import numpy as np
 
-    def __init__(self, shape: Shape, as_json: bool) -> None:
-        groups: tuple[list[int], list[int], list[int]] = ([], [], [])
-        for position, kind in enumerate(shape.types):
-            groups[0 if is_float(kind) else 1 if kind is int else 2].append(position)
-        self._floats, self._integers, self._others = map(picker, groups)
-        self._other_paths = self._others(shape.paths)
-        order = [position for group in groups for position in group]
-        self._in_order = picker(sorted(range(len(order)), key=order.__getitem__))
-        self._as_json = as_json
+    if array.dtype != np.uint8 or type(array) is not np.ndarray or not array.size:
+        return to_json(array.tolist()).decode()
+    # An image: `tolist` would make a list per pixel. Instead every byte is looked up as four
+    # characters, such as "  7,", and brackets are put around each axis, from the innermost out.
+    text = _byte_texts().take(array)[..., None].view(np.uint8)
+    for _ in array.shape:
+        outer = text.shape[:-2]
+        wrapped = np.empty((*outer, text.shape[-2] * text.shape[-1] + 2), np.uint8)
+        wrapped[..., 1:-1] = text.reshape(*outer, -1)
+        wrapped[..., 0], wrapped[..., -2], wrapped[..., -1] = b"[],"
+        text = wrapped
+    return str(text[:-1].tobytes().translate(None, b" "), "ascii")
 
-    def spell(self, values: Sequence[Any], spell_other: Spell) -> Sequence[str]:
-        texts = _spell_floats(self._floats(values), self._as_json)
-        texts += map(repr, self._integers(values))
-        texts += map(spell_other, self._others(values), self._other_paths)
-        return self._in_order(texts)
+
+@cache
+def _byte_texts() -> Any:
+    import numpy as np
+
+    return np.frombuffer(b"".join(b"%3d," % byte for byte in range(256)), np.uint32)
