@@ -86,7 +86,7 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
         from .records import record_this_run  # Its recorder is itself a TrialLogger.
 
         join_run(resolves_names=False)
-        record_this_run()
+        record_this_run(self.get_state())
 
     def log_trial_start(self, trial: Trial) -> None:
         try:
