@@ -5,13 +5,15 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import compress, islice
+from operator import not_
 from typing import BinaryIO, NamedTuple
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
 from ..writers.csv_cells import Records, cell_text
-from .csv_values import AmbiguousNumber, cell_value
+from .csv_values import AmbiguousNumber, cell_value, decimal_mark, plain_numbers
 from .result_file import NOT_UTF8, Result, ResultFile, UnreadableFile
 
 _SEPARATORS = ",;\t|"
@@ -22,7 +24,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _TEXT_COLUMNS = frozenset(
     {"trial_id", "experiment_id", "experiment_tag", "date", "hostname", "node_ip"}
 )
-_ALIAS_COLUMN = catalog.ALIASES + "/"
+# Their columns are gathered again, since they hold no metrics.
+_GROUPS = (catalog.ALIASES, catalog.CONFIG)
 
 
 class _Row(NamedTuple):
@@ -35,6 +38,7 @@ class CsvResults(ResultFile):
 
     _names: list[str]
     _separator = ","
+    _decimal_mark: str | None = None
     _lines_read = 0
     _trial_id: str | None = None
 
@@ -42,6 +46,8 @@ class CsvResults(ResultFile):
         # The header is read each time, because it can widen in place.
         if not self._read_header(file):
             return
+        if self._decimal_mark is None:
+            self._decimal_mark = self._find_decimal_mark(file)
         rows = self._rows(file)
         if last is not None:
             latest = deque(rows, maxlen=last)
@@ -62,6 +68,9 @@ class CsvResults(ResultFile):
             return False
         self._names = [cell_text(name.strip()) for name in header]
         self._check_header(at + 1)
+        self._grouped = [name for name in self._names if name.partition("/")[0] in _GROUPS]
+        #: For each column, whether it held a number in the row before.
+        self._is_numeric = [False] * len(self._names)
         if not self.offset:
             self._lines_read = at + records.lines_read
             self.offset = sum(map(len, islice(self._lines(file, 0), self._lines_read)))
@@ -76,6 +85,14 @@ class CsvResults(ResultFile):
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise UnreadableFile(f"line {line} names two columns {quoted(twice)}")
+
+    def _find_decimal_mark(self, file: BinaryIO) -> str | None:
+        lines = map(_decoded, self._lines(file, self.offset))
+        with suppress(csv.Error):  # `_rows` reports it.
+            rows = Records(lines, self._separator)
+            cells = (pair for row in rows for pair in zip(self._names, row, strict=False))
+            return decimal_mark(cells, self._separator)
+        return None
 
     def _rows(self, file: BinaryIO) -> Iterator[_Row]:
         end, lines_before = self.offset, self._lines_read
@@ -102,23 +119,45 @@ class CsvResults(ResultFile):
             raise UnreadableFile(f"line {lines_before + records.lines_read}: {error}") from None
 
     def _result(self, row: _Row) -> Result | None:
-        if _UNDECODED.search("".join(row.cells)):
+        text = "".join(row.cells)
+        if not text.isascii() and _UNDECODED.search(text):
             self._report(row.line, f"skipped, because {NOT_UTF8}")
             return None
+        result = self._usual_values(row) or self._any_values(row)
+        for name in filter(result.__contains__, self._grouped):
+            group, _, key = name.partition("/")
+            value = result.pop(name)
+            if key:
+                result.setdefault(group, {})[key] = value
+        return result
+
+    def _usual_values(self, row: _Row) -> Result | None:
+        """The quick way, for a row that has its numbers where the row before had them."""
+        names, is_numeric = self._names, self._is_numeric
+        if len(row.cells) != len(names) or self._decimal_mark == ",":
+            return None
+        numbers = plain_numbers(list(compress(row.cells, is_numeric)))
+        if not numbers:
+            return None
+        result = dict.fromkeys(names)
+        result.update(zip(compress(names, is_numeric), numbers, strict=True))
+        for name, cell in compress(zip(names, row.cells, strict=True), map(not_, is_numeric)):
+            if name and cell.strip():
+                result[name] = self._value(name, cell, row.line)
+            else:
+                result.pop(name, None)
+        return result
+
+    def _any_values(self, row: _Row) -> Result:
         pairs = zip(self._names, row.cells, strict=False)
         cells = {name: cell for name, cell in pairs if name and cell.strip()}
         if all(name == cell.strip() for name, cell in cells.items()):
-            return None  # An empty row, or the header again.
+            return {}  # An empty row, or the header again.
         if len(row.cells) < len(self._names) or "".join(row.cells[len(self._names) :]).strip():
             cells = self._aligned_part(row, cells)
         self._trial_id = cells.get("trial_id", self._trial_id)
-        result: Result = {}
-        for name, cell in cells.items():
-            if name.startswith(_ALIAS_COLUMN):
-                aliases = result.setdefault(catalog.ALIASES, {})
-                aliases[name.removeprefix(_ALIAS_COLUMN)] = cell_text(cell)
-            elif name != catalog.ALIASES:
-                result[name] = self._value(name, cell, row.line)
+        result = {name: self._value(name, cell, row.line) for name, cell in cells.items()}
+        self._is_numeric = [type(result.get(name)) in (int, float) for name in self._names]
         return result
 
     def _aligned_part(self, row: _Row, cells: dict[str, str]) -> dict[str, str]:
@@ -135,10 +174,10 @@ class CsvResults(ResultFile):
         return kept
 
     def _value(self, name: str, cell: str, line: int) -> object:
-        if name in _TEXT_COLUMNS:
+        if name in _TEXT_COLUMNS or name.startswith(catalog.ALIASES):
             return cell_text(cell)
         try:
-            return cell_value(cell, self._separator)
+            return cell_value(cell, self._decimal_mark)
         except AmbiguousNumber:
             self._report(
                 line,

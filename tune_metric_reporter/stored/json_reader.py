@@ -3,7 +3,7 @@
 import codecs
 import io
 import json
-import math
+import re
 from collections.abc import Iterator
 from itertools import accumulate, takewhile
 from typing import Any, BinaryIO
@@ -13,6 +13,12 @@ import jiter
 from ..metrics import catalog
 from ..metrics.limits import MAX_DEPTH
 from .result_file import MAX_LINE_BYTES, NOT_UTF8, Result, ResultFile
+
+_CONFIG_KEY = b'"config":'
+_PLACEHOLDER = "<cut out>"
+_CUT_CONFIG = _CONFIG_KEY + json.dumps(_PLACEHOLDER).encode()
+# As a whole value: neither a key nor the end of a longer string.
+_NULL_VALUE = re.compile(rb'"null"(?<!\\"null")(?=\s*[,\]}])')
 
 
 def parse_object(content: bytes | str) -> dict[str, Any]:
@@ -39,15 +45,60 @@ def _parse_leniently(content: bytes | str) -> Any:
         raise ValueError("it is not one whole JSON object") from None
 
 
+class _LineParser:
+    """Parses the lines of one file.
+
+    Tune repeats the trial's config in every line, and RLlib's is most of the line. So the config
+    is cut out of the text, and parsed only when it differs from that of the line before.
+    """
+
+    def __init__(self, shares_config: bool) -> None:
+        self._shares_config = shares_config
+        self._config_text = b"{}"
+        self._config: Result = {}
+
+    def parse(self, line: bytes) -> Result:
+        before, key, after = line.partition(_CONFIG_KEY)
+        if key and (after.startswith(self._config_text) or self._learn_config(after)):
+            rest = before + _CUT_CONFIG + after[len(self._config_text) :]
+            result = parse_object(_with_nans(rest))
+            # Otherwise that was a nested key of the same name.
+            if result.get(catalog.CONFIG) == _PLACEHOLDER:
+                is_shared = self._shares_config
+                config = self._config if is_shared else parse_object(self._config_text)
+                result[catalog.CONFIG] = config
+                return result
+        result = parse_object(with_nans := _with_nans(line))
+        if with_nans is not line and catalog.CONFIG in result:
+            result[catalog.CONFIG] = parse_object(line)[catalog.CONFIG]
+        return result
+
+    def _learn_config(self, text: bytes) -> bool:
+        """Whether `text` begins with a JSON object, which is then the known config."""
+        try:
+            # In Latin-1, positions in the text are positions in the bytes.
+            _, end = json.JSONDecoder().raw_decode(text.decode("latin-1"), text.find(b"{", 0, 2))
+            self._config, self._config_text = parse_object(text[:end]), text[:end]
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+
+def _with_nans(text: bytes) -> bytes:
+    """Ray writes a NaN of numpy's narrower floats as the string "null"."""
+    return _NULL_VALUE.sub(b"NaN", text)
+
+
 class JsonResults(ResultFile):
     def _results(self, file: BinaryIO, last: int | None) -> Iterator[Result]:
         if last is not None:
             self.offset = _start_of_last_lines(file, last)
             self.is_complete = not self.offset
         start, lines_before = self.offset, None
+        parse = _LineParser(self.shares_config).parse
         for number, line in enumerate(self._lines(file, start), 1):
             try:
-                result = parse_object(line)
+                result = parse(line)
             except ValueError as error:
                 text = line.removeprefix(codecs.BOM_UTF8).strip()
                 if text.startswith(b"{") and not line.endswith((b"\n", b"\r")):
@@ -59,8 +110,6 @@ class JsonResults(ResultFile):
                     self._report(lines_before + number, f"skipped, because {error}")
                 continue
             self.offset += len(line)
-            if b'"null"' in line:
-                _restore_nans(result)
             yield result
 
     def _count_lines_before(self, offset: int) -> int:
@@ -84,16 +133,3 @@ def _start_of_last_lines(file: BinaryIO, count: int) -> int:
                 return size - window + at + 1
         window = max(2 * window, window * (count + 1) // max(found, 1))
     return 0
-
-
-def _restore_nans(result: Result) -> None:
-    """Ray writes a NaN of numpy's narrower floats as the string "null"."""
-    nodes: list[Any] = [result]
-    for node in nodes:
-        for key, value in node.items() if type(node) is dict else enumerate(node):
-            if node is result and key == catalog.CONFIG:
-                continue
-            if value == "null":
-                node[key] = math.nan
-            elif type(value) is dict or type(value) is list:
-                nodes.append(value)

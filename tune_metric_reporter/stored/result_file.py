@@ -1,9 +1,8 @@
-"""What reading result.json and reading progress.csv share."""
+"""What the readers of result.json, progress.csv and event files share."""
 
 import codecs
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from ..metrics.notices import Notices
@@ -12,14 +11,29 @@ from .store import Store
 MAX_LINE_BYTES = 256 * 2**20
 NOT_UTF8 = "it is not UTF-8 text"
 
+_BLOCK_BYTES = 2**18
 _NAMED_LINES = 5
 _SEAM_BYTES = 256
+# How files begin that hold no results, though they have the name.
+_WRONG_STARTS = {
+    codecs.BOM_UTF16_LE: "it is UTF-16 text; save it as UTF-8",
+    codecs.BOM_UTF16_BE: "it is UTF-16 text; save it as UTF-8",
+    b"version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
+    b"<!DOCTYPE html": "it is a web page; download the raw file",
+}
 
 Result = dict[str, Any]
 
 
 class UnreadableFile(Exception):
     pass
+
+
+def check_start(start: bytes) -> None:
+    """Raises UnreadableFile if a file's first bytes show it to be something else."""
+    for wrong, reason in _WRONG_STARTS.items():
+        if start.lstrip().startswith(wrong):
+            raise UnreadableFile(reason)
 
 
 class ResultFile:
@@ -32,6 +46,10 @@ class ResultFile:
         #: Whether the latest `read` began at the first result.
         self.is_complete = True
         self.is_damaged = False
+        #: Whether results may share one `config` object, which saves most of the parsing.
+        self.shares_config = False
+        #: Called with the position in the file after each block that is read.
+        self.on_read: Callable[[int], None] | None = None
         self._store = store
         self._notices = notices
         self._seam = b""
@@ -40,30 +58,33 @@ class ResultFile:
     def read(self, last: int | None = None) -> Iterator[Result]:
         """All results, or those on about the `last` lines."""
         self.offset, self.is_complete, self._seam = 0, True, b""
-        with self._reading() as file:
-            yield from self._results(file, last)
+        try:
+            with self._store.open(self.path) as file:
+                yield from self._results(file, last)
+                self._seam = self._seam_in(file)
+        except (OSError, UnreadableFile) as error:
+            self._give_up(error)
 
     def read_appended(self) -> list[Result] | None:
-        """The results added since the last read, or None if the file was rewritten."""
-        with self._reading() as file:
-            if self._seam_in(file) == self._seam:
-                return list(self._results(file, None))
-        return None
+        """The results added since the last read, or None if the file must be read afresh."""
+        try:
+            with self._store.open(self.path) as file:
+                if self._seam_in(file) != self._seam:
+                    return None
+                results = list(self._results(file, None))
+                self._seam = self._seam_in(file)
+                return results
+        except (OSError, UnreadableFile):
+            return None
 
     def _results(self, file: BinaryIO, last: int | None) -> Iterator[Result]:
         """Reads from `offset`, and moves it past each whole result."""
         raise NotImplementedError
 
-    @contextmanager
-    def _reading(self) -> Iterator[BinaryIO]:
-        try:
-            with self._store.open(self.path) as file:
-                yield file
-                self._seam = self._seam_in(file)
-        except (OSError, UnreadableFile) as error:
-            self.is_damaged = True
-            reason = getattr(error, "strerror", None) or error
-            self._notices.once(self.path, f"Cannot read {self._shown}: {reason}.")
+    def _give_up(self, error: Exception) -> None:
+        self.is_damaged = True
+        reason = getattr(error, "strerror", None) or error
+        self._notices.once(self.path, f"Cannot read {self._shown}: {reason}.")
 
     def _seam_in(self, file: BinaryIO) -> bytes:
         """The bytes before `offset`, which are the same for as long as the file only grows."""
@@ -75,10 +96,16 @@ class ResultFile:
         """The lines from `start` on, each with its line end, whichever that is."""
         file.seek(start)
         rest = b""
-        while block := file.read(max(2**18, len(rest))):
-            if not start and not rest and block.startswith(_UTF16_MARKS):
-                raise UnreadableFile("it is UTF-16 text; save it as UTF-8")
-            *lines, rest = (rest + block).splitlines(keepends=True)
+        while block := file.read(max(_BLOCK_BYTES, len(rest))):
+            if not start and not rest:
+                check_start(block[:100])
+            if self.on_read:
+                self.on_read(file.tell())
+            block = rest + block
+            # Looking for one byte is many times faster than `splitlines`, which looks for two.
+            has_returns = b"\r" in block
+            lines = block.splitlines(True) if has_returns else io.BytesIO(block).readlines()
+            rest = lines.pop()
             yield from lines
             if len(rest) > MAX_LINE_BYTES:
                 raise UnreadableFile(f"a line may be {MAX_LINE_BYTES >> 20} MB long")
@@ -96,6 +123,3 @@ class ResultFile:
     @property
     def _shown(self) -> str:
         return self.path if self.path.isprintable() else ascii(self.path)
-
-
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

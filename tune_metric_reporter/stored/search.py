@@ -5,14 +5,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..metrics import catalog
 from ..metrics.notices import Notices, quoted
 from ..writers.file_names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, STATE_PREFIX
+from .result_file import UnreadableFile, check_start
 from .state import TrialState, parse_states
 from .store import Entry, ExperimentError, locate, shown
-from .stored_trial import RECORDS_JSONL, StoredTrial, is_event_file
+from .stored_trial import RECORDS_JSONL, RUN_STATE_JSON, StoredTrial, is_event_file
 
 MAX_FOLDER_DEPTH = 20
 
+_PBT_LOG = "pbt_global.txt"
+_SNIFFED_BYTES = 2**20
 # Tune names a folder after the trial, its number, its parameters and the date.
 _TUNES_FOLDER = re.compile(
     r"(.+?_(?:[0-9a-f]{5}_\d{5}|[0-9a-f]{8}))_\d+_.*\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d.*", re.S
@@ -23,7 +27,7 @@ _RENAMED_RESULTS = re.compile(
     r"(?P<before>.*[-_. ])?(?:progress(?P<csv>[-_ (\d].*)?\.csv|result(?P<json>[-_ (\d].*)?\.json)",
     re.I,
 )
-_TRIAL_FILES = (RESULT_JSON, PROGRESS_CSV, RECORDS_JSONL)
+_TRIAL_FILES = (RESULT_JSON, PROGRESS_CSV, RECORDS_JSONL, RUN_STATE_JSON)
 
 
 class _Listed(NamedTuple):
@@ -49,6 +53,7 @@ class Search:
         self._parsed: dict[str, tuple[Entry, list[TrialState]]] = {}
         self._visited: set[str] = set()
         self._listed: list[_Listed] = []
+        self._pbt_folders: set[str] = set()
 
     def trials(self) -> list[StoredTrial]:
         """Raises ExperimentError if there are none."""
@@ -62,6 +67,10 @@ class Search:
                 f"Found no trial in {self._shown}: no {RESULT_JSON} or {PROGRESS_CSV},"
                 " no event file and no state file."
             )
+        perturbed = (trial for trial in trials if trial.state and trial.state.is_perturbed)
+        self._pbt_folders.update(trial.experiment_path for trial in perturbed)
+        for trial in trials:
+            trial.is_in_population = trial.experiment_path in self._pbt_folders
         return sorted(trials, key=lambda trial: trial.relative_path.split("/"))
 
     def _find(self) -> list[StoredTrial]:
@@ -140,10 +149,21 @@ class Search:
         # JSON first, which holds more than the same trial's CSV.
         for name in sorted(names, key=lambda name: name.lower().endswith(".csv")):
             trial = self._trial(folder, files, name)
-            is_copy = trial.relative_path in labels or (own_id and own_id == trial.trial_id)
-            if not files[name].is_folder and not is_copy and trial.has_tunes_results:
+            if files[name].is_folder or trial.relative_path in labels or not self._is_tunes(trial):
+                continue
+            if not own_id or own_id != trial.trial_id:
                 labels.add(trial.relative_path)
                 yield trial
+
+    def _is_tunes(self, trial: StoredTrial) -> bool:
+        """Whether a file's first lines name one of Tune's keys. `test_result.json` does not."""
+        try:
+            with self.store.open(f"{trial.path}/{trial.chosen_file}") as file:
+                start = file.read(_SNIFFED_BYTES)
+            check_start(start)
+        except (OSError, UnreadableFile):
+            return True  # Its reader says what is wrong.
+        return catalog.ITERATION.encode() in start or catalog.TOTAL_TIME.encode() in start
 
     def _trial(
         self, folder: str, files: Mapping[str, Entry], chosen: str | None = None
@@ -192,6 +212,8 @@ class Search:
 
     def _listed_in(self, folder: str, files: Mapping[str, Entry]) -> list[_Listed]:
         """Each trial as the newest state file that lists it has it."""
+        if _PBT_LOG in files:
+            self._pbt_folders.add(folder)
         listed: dict[tuple[str | None, str], _Listed] = {}
         for age, name in enumerate(sorted(filter(_is_state_file, files), reverse=True)):
             path = posixpath.join(folder, name)

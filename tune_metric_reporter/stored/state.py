@@ -6,6 +6,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..metrics import catalog
 from ..metrics.flatten import flatten_tree, value_at
 from .json_reader import parse_object
 
@@ -26,6 +27,7 @@ class TrialState:
     #: The name that Tune gave the trial's folder.
     folder: str
     trial_id: str | None
+    trainable: str | None
     status: str | None
     #: The name that the user's `trial_name_creator` gave.
     name: str | None
@@ -45,7 +47,9 @@ class TrialState:
 
     @property
     def last_result(self) -> dict[str, Any]:
-        return _as_dict(_without_pickles(self._last_result))
+        result = _as_dict(_without_pickles(self._last_result))
+        # Before its first result, a trial may have one of nothing but bookkeeping.
+        return result if result.keys() - catalog.BOOKKEEPING - {catalog.CONFIG} else {}
 
 
 def parse_states(content: bytes) -> list[TrialState]:
@@ -76,6 +80,7 @@ def _state(trial: dict[str, Any], metric: str | None) -> TrialState:
     return TrialState(
         folder=posixpath.basename(folder.replace("\\", "/").rstrip("/")),
         trial_id=_text(trial.get("trial_id")),
+        trainable=_text(trial.get("trainable_name")),
         status=trial["status"] if trial.get("status") in STATUSES else None,
         name=_text(trial.get("custom_trial_name")),
         searched=_without_pickles(searched | _perturbed(trial) if is_perturbed else searched),

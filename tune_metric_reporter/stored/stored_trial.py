@@ -1,8 +1,10 @@
 """One trial's files."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ..metrics import catalog
@@ -24,16 +26,25 @@ from .state import STATUSES, TrialState
 from .store import Entry, Store
 
 RECORDS_JSONL = "tune_metrics.jsonl"
+#: What `RunLogger` writes in place of Tune's state file.
+RUN_STATE_JSON = "run_state.json"
 
-_ERROR_TAIL_BYTES = 20_000
+_TUNES_TAGS = "ray/tune/"
+_FIRST_EVENTS_BYTES = 2**18
 
 
 def is_event_file(name: str) -> bool:
     return name.startswith(EVENTS_PREFIX)
 
 
+class PartialConfig(dict[str, Any]):
+    """Stands in for the config of a stored result that has none, with what the stream needs."""
+
+
 @dataclass(eq=False)
 class StoredTrial:
+    """One trial of a stored experiment. Its files are read when they are asked for."""
+
     #: Distinct among the trials that were loaded together.
     name: str
     #: The trial's folder, without the scheme if it came from a URI.
@@ -52,6 +63,14 @@ class StoredTrial:
     experiment_path: str = field(default="", repr=False)
     #: What `name` begins with, where trials of several experiments were loaded. Else empty.
     experiment: str = field(default="", repr=False)
+    #: Whether its experiment shows signs of PBT or PB2.
+    is_in_population: bool = field(default=False, repr=False)
+    #: Told how far into its results a reader has come, in bytes.
+    on_read: Callable[[int], None] | None = field(default=None, repr=False)
+    #: The file that results were last read from.
+    source: ResultFile | None = field(default=None, repr=False)
+    #: Whether a file that should hold results was found empty or damaged.
+    is_damaged: bool = field(default=False, repr=False)
 
     @property
     def location(self) -> str:
@@ -60,37 +79,51 @@ class StoredTrial:
 
     @property
     def status(self) -> str | None:
-        """As the experiment's state file, or else the trial's records, last gave it."""
-        if self.state:
-            return self.state.status
-        status = self._last_record("status").get("status")
+        """As a state file last gave it. None without one."""
+        status = self.state.status if self.state else self._run_state.get("status")
         return status if status in STATUSES else None
+
+    @property
+    def failure_count(self) -> int:
+        count = self.state.failure_count if self.state else self._run_state.get("num_failures")
+        return count if type(count) is int else 0
 
     @property
     def trial_id(self) -> str | None:
         if self.state:
             return self.state.trial_id
-        found = self.last_result.get("trial_id") or self._last_record("goal").get("trial_id")
-        return None if found is None else str(found)
+        found = self._run_state.get("trial_id") or self._goal.get("trial_id")
+        # Event files hold no id, and are slow to read.
+        if not found and self._text_files:
+            found = self.last_result.get("trial_id")
+        return str(found) if found else None
 
-    @cached_property
+    @property
+    def is_pbt(self) -> bool:
+        """Whether the trial is known to belong to a PBT or PB2 population."""
+        return self.is_in_population or bool(self._goal.get("population"))
+
+    @property
     def objectives(self) -> list[tuple[str, str | None]]:
         """The run's own (metric, mode) pairs. Stock Tune stores the metric without its mode."""
-        recorded = self._last_record("goal").get("objectives")
-        objectives = [
+        recorded, plain_loop = self._goal.get("objectives"), self._run_state
+        metric = self.state.metric if self.state else plain_loop.get("metric")
+        pairs = recorded if isinstance(recorded, list) else None
+        return [
             (pair[0], pair[1] if pair[1] in ("min", "max") else None)
-            for pair in (recorded if isinstance(recorded, list) else ())
+            for pair in pairs or [[metric, plain_loop.get("mode")]]
             if isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str)
         ]
-        metric = self.state and self.state.metric
-        return objectives or ([(metric, None)] if metric else [])
 
     @cached_property
     def config(self) -> dict[str, Any]:
         """The latest config: from params.json, else the last result, else the state file."""
-        params = self._params()
-        config = self.last_result.get(catalog.CONFIG) if params is None else params
-        return config if isinstance(config, dict) else self.state.config if self.state else {}
+        params = self._json(self.file_prefix + PARAMS_JSON)
+        if params is not None:
+            return params
+        own = self.last_result.get(catalog.CONFIG)
+        config = getattr(self.source, "parameters", {}) | (own if type(own) is dict else {})
+        return config or (self.state.config if self.state else {})
 
     @property
     def searched(self) -> dict[str, Any] | None:
@@ -106,28 +139,46 @@ class StoredTrial:
     @cached_property
     def last_result(self) -> Result:
         """Empty if the trial has reported nothing."""
-        file, count = self.result_file(), 2
-        while file is not None:
-            results = list(file.read(last=count))
-            if results or file.is_complete:
-                return results[-1] if results else {}
-            count *= 10
+        for file in self._result_files():
+            self.source = file
+            # Further and further back, past any damaged lines.
+            for count in (2, 100, None):
+                if latest := deque(file.read(last=count), maxlen=1):
+                    return latest[0]
+                if file.is_complete:
+                    break
         return self.state.last_result if self.state else {}
 
     def results(self) -> Iterator[Result]:
-        """Every result, in the order written. Those from progress.csv are flat."""
-        file = self.result_file()
-        return file.read() if file else filter(None, [self.last_result])
+        """Every result, in the order written. Those from progress.csv or event files are flat."""
+        return self._read(shares_config=False)
+
+    def shared_results(self) -> Iterator[Result]:
+        """`results` for a `TrialStream`, read faster. They share objects: do not change them."""
+        results = self._read(shares_config=True)
+        first = next(results, None)
+        if first is None:
+            return iter(())
+        results = chain([first], results)
+        return results if catalog.CONFIG in first else map(self.with_config, results)
+
+    def with_config(self, result: Result) -> Result:
+        """progress.csv holds no config, and a stream needs one to tell when evaluation is due."""
+        if self._partial_config:
+            result.setdefault(catalog.CONFIG, self._partial_config)
+        return result
 
     def replay(self, stream: TrialStream) -> Iterator[tuple[Result, Measurement]]:
-        """Pushes every result through `stream`. Results may share objects: do not change them."""
-        for result in self.results():
-            yield result, stream.push(result)
+        """Pushes every result through `stream`. Results share objects: do not change them."""
+        for result in self.shared_results():
+            measurement = stream.push(result)
+            if type(result.get(catalog.CONFIG)) is PartialConfig:
+                del result[catalog.CONFIG]
+            yield result, measurement
 
     def measurements(self, names: Names, step: str | None = None) -> Iterator[Measurement]:
         """What each result measured. Give all trials that are compared the same `names`."""
-        stream = TrialStream(names, step=step, notices=self.notices)
-        return (measurement for _, measurement in self.replay(stream))
+        return map(TrialStream(names, step=step, notices=self.notices).push, self.shared_results())
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The JSON objects that our loggers left in tune_metrics.jsonl, oldest first."""
@@ -135,56 +186,103 @@ class StoredTrial:
             return iter(())
         return JsonResults(self.store, f"{self.path}/{RECORDS_JSONL}", self.notices).read()
 
+    def error_text(self, tail_bytes: int) -> str:
+        """The end of error.txt, or nothing."""
+        size = 0 if self.file_prefix else self.entry(ERROR_TEXT).size
+        try:
+            if size:
+                with self.store.open(f"{self.path}/{ERROR_TEXT}") as file:
+                    file.seek(max(size - tail_bytes, 0))
+                    return file.read().decode(errors="replace")
+        except OSError as error:
+            self.notices.once((self.path, ERROR_TEXT), f"Cannot read {ERROR_TEXT}: {error}.")
+        return ""
+
     def scan(self, result: Result) -> Scan:
-        scanned = scan(result)
-        if scanned.problem:
-            self.notices.once(scanned.problem, scanned.problem)
-        return scanned
+        return scan(result)
 
     @property
     def result_name(self) -> str:
-        """The name of the file that results are read from, which need not exist."""
         return self.chosen_file or (RESULT_JSON if self.entry(RESULT_JSON).size else PROGRESS_CSV)
 
     def result_file(self) -> ResultFile | None:
-        name = self.result_name
-        if not self.entry(name).size:
-            return None
-        reader = CsvResults if name.lower().endswith(".csv") else JsonResults
-        return reader(self.store, f"{self.path}/{name}", self.notices)
+        return next(self._result_files(), None)
 
-    @property
-    def event_files(self) -> dict[str, Entry]:
-        return {n: e for n, e in sorted(self.files.items()) if is_event_file(n) and not e.is_folder}
-
-    @property
-    def has_files(self) -> bool:
-        names = (RESULT_JSON, PROGRESS_CSV, PARAMS_JSON, RECORDS_JSONL, self.chosen_file)
-        return any(name in self.files for name in names) or bool(self.event_files)
-
-    @property
-    def has_tunes_results(self) -> bool:
-        return not self.last_result.keys().isdisjoint([catalog.ITERATION, catalog.TOTAL_TIME])
-
-    @property
-    def has_tunes_events(self) -> bool:
-        return False
+    def error_message(self) -> str | None:
+        return self.error_text(4096).strip().rpartition("\n")[2]
 
     def entry(self, name: str) -> Entry:
         return self.files.get(name, Entry(is_folder=False))
 
-    def error_message(self) -> str | None:
-        """The last line of error.txt."""
-        try:
-            with self.store.open(f"{self.path}/{ERROR_TEXT}") as file:
-                file.seek(max(self.entry(ERROR_TEXT).size - _ERROR_TAIL_BYTES, 0))
-                lines = file.read().decode(errors="replace").strip().splitlines()
-        except OSError:
-            return None
-        return lines[-1] if lines else None
+    @property
+    def result_entries(self) -> dict[str, Entry]:
+        """The files that results are read from, unless those prove unreadable."""
+        filled = [name for name in self._text_files if self.files[name].size]
+        return {filled[0]: self.files[filled[0]]} if filled else self.event_files
 
-    def _params(self) -> dict[str, Any] | None:
-        name = self.file_prefix + PARAMS_JSON
+    @property
+    def result_bytes(self) -> int:
+        return sum(entry.size for entry in self.result_entries.values())
+
+    @property
+    def event_files(self) -> dict[str, Entry]:
+        names = [self.chosen_file] if self.chosen_file else sorted(self.files)
+        return {name: self.files[name] for name in names if is_event_file(name)}
+
+    @property
+    def has_files(self) -> bool:
+        others = (PARAMS_JSON, RECORDS_JSONL, RUN_STATE_JSON)
+        return bool(self._text_files or self.event_files or self.files.keys() & others)
+
+    @cached_property
+    def has_tunes_events(self) -> bool:
+        for name in self.event_files:
+            try:
+                with self.store.open(f"{self.path}/{name}") as file:
+                    if _TUNES_TAGS.encode() in file.read(_FIRST_EVENTS_BYTES):
+                        return True
+            except OSError:
+                continue  # The reader reports it.
+        return False
+
+    @property
+    def _text_files(self) -> list[str]:
+        names = [self.chosen_file] if self.chosen_file else [RESULT_JSON, PROGRESS_CSV]
+        return [name for name in names if name in self.files and not is_event_file(name)]
+
+    def _result_files(self) -> Iterator[ResultFile]:
+        """The most complete first."""
+        for name in self._text_files:
+            if self.files[name].size:
+                reader = CsvResults if name.lower().endswith(".csv") else JsonResults
+                yield reader(self.store, f"{self.path}/{name}", self.notices)
+        # Ray's logger begins a file of 40 bytes before the first result.
+        if paths := [f"{self.path}/{n}" for n, e in self.event_files.items() if e.size > 40]:
+            from .event_reader import EventResults
+
+            prefix = _TUNES_TAGS if self.has_tunes_events else None
+            # Beside Tune's own empty logs, other events are the training code's.
+            if prefix or not self._text_files:
+                yield EventResults(self.store, paths, prefix, self.notices)
+
+    def _read(self, shares_config: bool) -> Iterator[Result]:
+        """From the first file that holds any result, else the one that the state file keeps."""
+        for file in self._result_files():
+            self.source, file.shares_config, file.on_read = file, shares_config, self.on_read
+            results = file.read()
+            if (first := next(results, None)) is not None:
+                return chain([first], results)
+            self.is_damaged |= file.is_damaged
+        self.source = None
+        last = self.state.last_result if self.state else {}
+        # Tune creates its files empty, so that is a fault only where results are expected.
+        if not self.is_damaged and (self.status is None or (last and self.status == "TERMINATED")):
+            for name in (name for name in self._text_files if not self.files[name].size):
+                path, self.is_damaged = f"{self.path}/{name}", True
+                self.notices.once((self.path, "empty"), f"{quoted(path)} is empty.")
+        return iter([last] if last else [])
+
+    def _json(self, name: str) -> dict[str, Any] | None:
         if self.entry(name).size:
             path = f"{self.path}/{name}"
             try:
@@ -194,9 +292,17 @@ class StoredTrial:
                 self.notices.once(path, f"Cannot read {quoted(path)}: {error}.")
         return None
 
-    def _last_record(self, kind: str) -> dict[str, Any]:
-        return self._last_records.get(kind, {})
+    @cached_property
+    def _partial_config(self) -> PartialConfig:
+        config = self._json(self.file_prefix + PARAMS_JSON) or (self.state and self.state.config)
+        interval = (config or {}).get("evaluation_interval")
+        return PartialConfig({"evaluation_interval": interval} if interval else {})
 
     @cached_property
-    def _last_records(self) -> dict[str, dict[str, Any]]:
-        return {str(record.get("kind")): record for record in self.records()}
+    def _run_state(self) -> dict[str, Any]:
+        return self._json(self.file_prefix + RUN_STATE_JSON) or {}
+
+    @cached_property
+    def _goal(self) -> dict[str, Any]:
+        goals = [record for record in self.records() if record.get("kind") == "goal"]
+        return goals[-1] if goals else {}
