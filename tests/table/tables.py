@@ -4,6 +4,7 @@ import io
 
 from rich.console import Console
 
+from tune_metric_reporter.metrics.names import Names
 from tune_metric_reporter.table import (
     ColumnOptions,
     Goal,
@@ -24,9 +25,21 @@ def trial(table, results, name="t", status="TERMINATED", **fields):
     return TrialSnapshot(name, history, status, **fields)
 
 
-def rank(*trials, metric=None, mode=None, status="TERMINATED", configs=None, **options):
+def rank(
+    *trials,
+    metric=None,
+    mode=None,
+    status="TERMINATED",
+    configs=None,
+    scope="last",
+    over=None,
+    aliases=None,
+    **options,
+):
     """Each trial is a result or a list of results."""
-    table = TrialTable(Goal(metric, mode), ColumnOptions(**options))
+    table = TrialTable(
+        Goal(metric, mode, scope, names=Names(aliases)), ColumnOptions(**options), over=over
+    )
     configs = configs or [{}] * len(trials)
     return table.rank(
         [

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -35,7 +36,9 @@ def test_every_recorded_run_shows_its_reward_and_no_noise(stream):
     standings = rank(results)
     (record,) = standings.records()
     assert headers(standings)[:8] == STANDARD
-    assert all("reward" in h or "my" in h or "slashed" in h for h in headers(standings)[8:])
+    assert all(
+        re.search("reward|my|slashed|^(eval )?(policy_)?steps_", h) for h in headers(standings)[8:]
+    )
     rewards = [flatten(result).get(resolve_metric("reward", results[-1])) for result in results]
     real = [reward for reward in rewards if reward is not None and reward == reward]
     assert (record["reward"], record["peak"]) == (real[-1], max(real))
@@ -48,7 +51,13 @@ def test_every_recorded_run_shows_its_reward_and_no_noise(stream):
         ("2.9.3-ppo-custom-metrics", CUSTOM),
         (
             "2.61.0-ppo-old-stack-custom-metrics",
-            ["eval reward", *CUSTOM, *(f"eval {header}" for header in CUSTOM)],
+            [
+                "eval reward",
+                CUSTOM[0],
+                f"eval {CUSTOM[0]}",
+                *CUSTOM[1:],
+                *(f"eval {h}" for h in CUSTOM[1:]),
+            ],
         ),
         ("2.23.0-ppo-multi-agent", ["p0 reward", "p1 reward"]),
         ("2.61.0-ppo-multi-agent-20", [f"p{n} reward" for n in range(20)]),
@@ -62,7 +71,7 @@ def test_custom_metrics_policies_and_evaluation_appear_unasked_and_once(stream, 
 
 def test_an_evaluation_metric_never_passes_for_the_training_one():
     result = {"env_runners": {"gap": 1}, "evaluation": {"env_runners": {"gap": 2, "only": 3}}}
-    assert headers(rank(result))[2:] == ["gap", "eval only", "eval gap"]
+    assert headers(rank(result))[2:] == ["gap", "eval gap", "eval only"]
 
 
 def test_trials_from_different_ray_versions_share_their_columns():
@@ -159,7 +168,7 @@ def test_columns_keep_their_places_and_late_metrics_join_on_the_right():
     assert after == [*before, "iter", "a"]
 
 
-def test_a_slip_is_a_problem_at_once_and_an_unknown_name_only_at_the_end():
+def test_a_typo_is_a_problem_at_once_and_an_unknown_name_only_at_the_end():
     options = ColumnOptions({"acuracy": None, "loss": None, "bleu": None}, {"lrr": None})
     table = TrialTable(Goal(), options)
     result = {"accuracy": 1, "train": {"loss": 1}, "val": {"loss": 2}}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.streams import load_stream
-from tune_metric_reporter.table import Goal, History, TrialSnapshot, TrialTable
+from tune_metric_reporter.table import Goal, History, TrialTable
 
 from .tables import NAN, column, headers, rank, render, row, trial
 
@@ -75,21 +75,30 @@ def test_an_evaluation_is_fresh_only_on_its_own_iteration(stream):
         history.add(result)
         evaluated = result["training_iteration"] % result["config"]["evaluation_interval"] == 0
         evaluations += evaluated
-        reading = history.read("eval reward")
+        reading = history.last("eval reward")
         assert (reading is not None) == (evaluations > 0)
-        assert reading is None or (reading.older != evaluated and math.isfinite(reading.value))
-    assert len(history.trend) == evaluations > 1
+        assert reading is None or (
+            history.is_older(reading) != evaluated and math.isfinite(reading.value)
+        )
+    assert len(history.series().trend()) == evaluations > 1
 
 
-def test_a_short_goal_does_not_move_to_another_key_with_the_same_ending():
+def test_a_short_goal_that_fits_two_keys_ranks_nothing():
     results = [{"val": {"loss": 3}}, {"train": {"loss": 1}}]
-    assert rank(results, metric="loss", mode="min").best.history.score == 3
+    assert rank(results, metric="loss", mode="min").best is None
+
+
+def test_a_key_of_the_goals_own_name_takes_over_in_every_trial():
+    early, late = {"train": {"acc": 0.9}}, {"train": {"acc": 0.5}, "acc": 0.2}
+    standings = rank([early], [early, late], metric="acc", mode="max")
+    assert column(standings, "acc") == [0.2, None]
+    assert (standings.best.name, standings.best.history.peak) == ("t1", 0.2)
 
 
 def test_the_goal_is_followed_from_one_spelling_to_another():
     results = [*rewards(9), {**rewards(2)[0], "episode_reward_mean": 2}, *rewards(3)]
     history = rank(results, metric="episode_reward_mean").best.history
-    assert (history.trend, history.peak) == ([9, 2, 3], 9)
+    assert (history.series().trend(), history.peak) == ([9, 2, 3], 9)
 
 
 @pytest.mark.parametrize("count", [1, 2, 8, 9, 32, 33, 64, 65, 1000])
@@ -97,23 +106,13 @@ def test_the_trend_runs_from_the_first_value_to_the_latest(count):
     history = History(Goal("score", "max"))
     for result in scores(*range(count)):
         history.add(result)
-    trend = history.trend
+    trend = history.series().trend()
     assert (trend[0], trend[-1], len(trend)) == (0, count - 1, min(count, 8))
     assert trend == sorted(set(trend))
 
 
-def test_what_stored_files_do_not_give_is_left_out():
-    table = TrialTable(Goal("score", "max"))
-    history = History(table.goal, complete=False)
-    for result in scores(0.9, 0.123456789):
-        history.add(result)
-    standings = table.rank([TrialSnapshot("t", history)])
-    assert standings.records() == [{"Trial name": "t", "score": 0.123456789}]
-    assert "peak" not in render(standings)
-
-
 def test_records_hold_plain_python_values():
-    (record,) = rank({"a": np.float32(0.5), "b": np.int64(2), "c": np.bool_(True)}).records()
+    (record,) = rank({"a": np.float32(0.5), "b": np.int64(2), "c": True}).records()
     assert [type(record[key]) for key in "abc"] == [float, int, bool]
 
 

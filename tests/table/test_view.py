@@ -55,20 +55,10 @@ def ppo_trials(status="RUNNING"):
 
 def test_at_sixty_columns_names_shorten_and_the_least_useful_columns_go():
     lines = render(ppo_trials(), width=60).splitlines()
-    assert lines[2].split() == [
-        "Trial",
-        "name",
-        "status",
-        "lr",
-        "iter",
-        "time",
-        "(s)",
-        "ts",
-        "reward",
-    ]
-    assert lines[4].startswith("…0000")
-    assert lines[7].startswith("+ 5 columns hidden: peak, trend, mymetric_mean")
-    assert "Best: PPO_CartPole_ab_0000" in lines[8]
+    assert lines[1].split() == ["Trial", "name", "status", "lr", "iter", "ts", "reward", "trend"]
+    assert lines[3].startswith("…0000")
+    assert lines[6].startswith("+ 5 columns hidden: total time (s), peak, mymetric_mean")
+    assert "Best: PPO_CartPole_ab_0000" in lines[7]
 
 
 def test_as_many_own_metrics_as_fit_are_shown_and_the_rest_counted():
@@ -83,7 +73,7 @@ def test_a_stream_without_unicode_gets_ascii_trends_included():
     text = render(ppo_trials(), 110, "cp1252", progress=Progress(5, 3, 0.5), final=False)
     assert text.isascii()
     assert "trend" in text
-    assert row(text, "...00000")[8].startswith("_")
+    assert row(text, "PPO_CartPole_ab_00000")[8].startswith("_")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +118,10 @@ def test_thousands_of_trials_end_in_the_best_rows_counts_and_grouped_errors():
 def test_rows_give_way_to_a_low_screen():
     lines = render(rank(*[NEW] * 30), height=12).splitlines()
     assert len(lines) == 12
-    assert lines[-2:] == ["+ 23 more trials: 23 terminated", "Best: t0 · reward 41.5"]
+    assert lines[-2:] == [
+        "+ 23 more trials: 23 terminated",
+        "No best: 30 trials tie at reward 41.5",
+    ]
 
 
 def test_columns_never_narrow_within_a_run():

@@ -11,7 +11,8 @@ from .pipe import Display, is_terminal
 from .terminal import TerminalDisplay
 
 
-def choose_display(live: bool, is_going: Callable[[], bool]) -> Display:
+def choose_display(live: bool = True, is_going: Callable[[], bool] = lambda: True) -> Display:
+    """`is_going` is for a run that may end without closing the display, which then does so."""
     if live and in_notebook():
         return NotebookDisplay()
     # Some CI services give jobs a terminal, and keep every redraw in the log.

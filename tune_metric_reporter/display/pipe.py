@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.segment import SegmentLines
 
 from ..table import TableView
-from ..table.render.grid import Line
+from ..table.render.line_writer import Line
 from ..table.text import Charset
 
 # A log has no edge, but it is read on a screen.
@@ -23,6 +23,12 @@ class Display:
     def __init__(self) -> None:
         self._printed: object = None
 
+    def __enter__(self) -> "Display":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def show(self, view: TableView) -> None:
         """Prints the view, unless nothing but the clock has changed."""
         stream = sys.stdout
@@ -32,13 +38,13 @@ class Display:
             self._printed = content
             self._print("\n" + styled([*heading, *body], stream))
 
-    def say(self, lines: Iterable[str]) -> None:
+    def print_lines(self, lines: Iterable[str]) -> None:
         """Prints lines that stay, and are never broken, so that they can be copied."""
         charset = Charset.of(encoding_of(sys.stdout))
         self._print("".join(f"{charset.clean(line)}\n" for line in lines))
 
-    def tend(self) -> None:
-        """Called on each step of Tune's loop."""
+    def poll(self) -> None:
+        """Call often, as on each step of Tune's loop. Brings back a table that prints erased."""
 
     def close(self) -> None:
         """Leaves the output as it was found. May be called again."""

@@ -58,7 +58,7 @@ class TerminalDisplay(Display):
                 self._divert()
             self._paint()
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         if not self._is_painted:
             with self._lock:
                 self._repaint()

@@ -1,30 +1,32 @@
-"""Trial snapshots -> columns -> ranked rows -> a rich renderable. Prints nothing, imports no Ray.
+"""Trials in, lines out. Prints nothing, and imports no Ray.
 
-    table = TrialTable(Goal("loss", "min"), ColumnOptions(hide=Patterns("debug/*", "hide")))
+>>> table = TrialTable(Goal("loss", "min"))
+>>> history = History(table.goal)  # One per trial.
+>>> _ = history.add({"loss": 0.25})  # Nested or flat, oldest first.
+>>> standings = table.rank([TrialSnapshot("first", history)])
+>>> standings.records()
+[{'Trial name': 'first', 'loss': 0.25}]
 
-    history = History(table.goal)   # One a trial. Pass complete=False if early results are unread.
-    for result in results:          # Nested or flat, oldest first. More may be added later.
-        history.add(result)
-    trial = TrialSnapshot("PPO_00000", history, status=None, config=params)
-
-    standings = table.rank([trial])
-    standings.records()             # Every trial, best first: {header: value at full precision}.
-    table.problems(final=True)      # A MetricError for each name that means no single key.
-    console.print(TableView(standings, max_rows=20), crop=False)   # Uncropped keeps paths whole.
-
-`Goal()` ranks by reward. `ColumnOptions(metrics={name: None, ...}, infer_metrics=False)` shows just
-the named metrics. Keep one `TrialTable` while results arrive: it holds the columns in their places,
-and looks again only at trials that changed.
+`TableView(standings)` is a rich renderable. Print it with `crop=False`, which keeps paths whole.
 """
 
-from .columns import Column, ColumnOptions
-from .history import Goal, History
+from .column import Column, Role
+from .columns import ColumnOptions
+from .goal import Goal
+from .headers import keys_named
+from .history import History
+from .parameters import varying_parameters
 from .progress import Pace, Progress
+from .render.verdict import BestCheckpoint
 from .render.view import TableView
-from .standings import Standings, TrialTable
+from .series import SCOPES, best_checkpoint_iteration, score_of
+from .standings import Standings
 from .trial import Failure, TrialSnapshot
+from .trial_table import TrialTable
 
 __all__ = [
+    "SCOPES",
+    "BestCheckpoint",
     "Column",
     "ColumnOptions",
     "Failure",
@@ -32,8 +34,13 @@ __all__ = [
     "History",
     "Pace",
     "Progress",
+    "Role",
     "Standings",
     "TableView",
     "TrialSnapshot",
     "TrialTable",
+    "best_checkpoint_iteration",
+    "keys_named",
+    "score_of",
+    "varying_parameters",
 ]

@@ -1,75 +1,93 @@
-"""Learns which keys the trials report, and which of them deserve a column unasked."""
+"""Learns which keys a run's trials report, and which of them deserve a column unasked."""
 
 import re
+from collections import deque
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..metrics import catalog
-from ..metrics.errors import AmbiguousMetricError, MetricError
+from ..metrics.errors import MetricError
 from ..metrics.flatten import Shape
 from ..metrics.kinds import Kind, kind_of, rewarded_policy
-from ..metrics.mirrors import find_mirrors, mirror_groups
-from ..metrics.names import resolve_among
+from ..metrics.names import Names
 from ..metrics.numbers import as_number
+from ..metrics.stream import Measurement
 from ..metrics.suggestions import misspelt_key
-from .history import History
+from .headers import header_aliases
 
 _MAX_KEYS = 20_000
 _MAX_SHAPES = 200
 
 
 class MetricKeys:
-    def __init__(self) -> None:
-        #: Every key that any trial has reported.
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        #: Every key that any trial has reported, in order of appearance.
         self.paths: dict[str, None] = {}
-        #: The user's own numbers, in order of appearance.
+        #: Those that are not known to mirror another key.
+        self.originals: dict[str, None] = {}
+        #: Those that hold the user's own numbers.
         self.own: dict[str, None] = {}
-        #: The key of each policy's reward.
+        #: A key of each policy's reward.
         self.policies: dict[str, str] = {}
+        #: Rises whenever these change.
+        self.version = 0
         self._shapes: set[Shape] = set()
-        self._errors: dict[str, tuple[MetricError, bool] | None] = {}
+        # The keys of each result that brought a new one. A name is looked up result by result,
+        # because in their union two Ray versions' keys for one metric would look ambiguous.
+        self._key_sets: deque[Collection[str]] = deque(maxlen=_MAX_SHAPES)
+        self._meanings: dict[str, list[str]] = {}
+        self._typos: dict[str, bool] = {}
 
-    def learn(self, history: History) -> None:
-        shape, values, _ = history.latest
-        if shape in self._shapes and history.older.keys() <= self.paths.keys():
+    def learn(self, measurement: Measurement) -> None:
+        shape, values, _ = measurement.scan
+        if shape not in self._shapes:
+            if len(self._shapes) == _MAX_SHAPES:
+                self._shapes.clear()
+            self._shapes.add(shape)
+            self.learn_values(dict(zip(shape.paths, values, strict=True)), measurement.mirrors)
+
+    def learn_values(self, values: Mapping[str, Any], mirrors: Collection[str] = ()) -> None:
+        # Tune reports None for the counters that a trial does not keep.
+        paths = {path: None for path, value in values.items() if value is not None}
+        new = [path for path in paths if path not in self.paths]
+        if len(self.paths) >= _MAX_KEYS:
             return
-        if len(self._shapes) == _MAX_SHAPES:
-            self._shapes.clear()
-        self._shapes.add(shape)
-        if len(self.paths) < _MAX_KEYS:
-            # Tune has reported None for counters that a trial does not keep.
-            pairs = zip(shape.paths, values, strict=True)
-            metrics = {path: value for path, value in pairs if value is not None}
-            metrics |= {path: value for path, value in history.older.items() if path not in metrics}
-            self._learn(metrics)
+        originals = [path for path in paths if path not in self.own and path not in mirrors]
+        own = [path for path in originals if _is_own(path) and as_number(values[path]) is not None]
+        if not new and not own:
+            return
+        self.paths.update(paths)
+        self.originals.update(dict.fromkeys(originals))
+        self.own.update(dict.fromkeys(own))
+        for path in sorted(filter(rewarded_policy, set(new) - set(mirrors)), key=_natural_order):
+            self.policies.setdefault(rewarded_policy(path) or "", path)
+        self.names.aliases = header_aliases(new) | self.names.aliases
+        self._key_sets.append(paths)
+        self._meanings, self._typos = {}, {}
+        self.version += 1
 
-    def error(self, name: str) -> tuple[MetricError, bool] | None:
-        """Why a name means no single key, and whether a later result could hardly change that."""
-        if name not in self._errors:
-            try:
-                resolve_among(name, self.paths)
-                self._errors[name] = None
-            except MetricError as error:
-                ambiguous = isinstance(error, AmbiguousMetricError)
-                self._errors[name] = error, ambiguous or bool(misspelt_key(name, self.paths))
-        return self._errors[name]
+    def key_of(self, name: str) -> str | None:
+        """The key that a name means in this run, if it means exactly one."""
+        return next(iter(self.spellings_of(name)), None)
 
-    def _learn(self, metrics: dict[str, Any]) -> None:
-        if not metrics.keys() <= self.paths.keys():
-            self.paths.update(dict.fromkeys(metrics))
-            self._errors.clear()
-        own = [
-            path
-            for path, value in metrics.items()
-            if path not in self.own and _is_own(path) and as_number(value) is not None
-        ]
-        if own:
-            mirrors = find_mirrors(metrics)
-            self.own.update((path, None) for path in own if path not in mirrors)
-        rewards = {path: policy for path in metrics if (policy := rewarded_policy(path))}
-        if not set(rewards.values()) <= self.policies.keys():
-            repeats = {path for group in mirror_groups(metrics) for path in group[1:]}
-            for path in sorted(rewards.keys() - repeats, key=_natural_order):
-                self.policies.setdefault(rewards[path], path)
+    def spellings_of(self, name: str) -> list[str]:
+        """Several if the trials ran under Ray versions that have different keys for the metric."""
+        if name not in self._meanings:
+            found = dict.fromkeys(self.names.key_among(name, paths) for paths in self._key_sets)
+            self._meanings[name] = [key for key in found if key and self.names.means(name, key)]
+        return self._meanings[name]
+
+    def error(self, name: str) -> MetricError | None:
+        return None if self.key_of(name) else self.names.error(name, self.paths)
+
+    def is_wrong(self, name: str) -> bool:
+        """Tells a name that is ambiguous or has a typo from one that has yet to come."""
+        if self.key_of(name):
+            return False
+        if name not in self._typos:
+            self._typos[name] = bool(misspelt_key(self.names.aliases.get(name, name), self.paths))
+        return self._typos[name] or len(self.names.keys(name)) > 1
 
 
 def _is_own(path: str) -> bool:

@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..metrics import catalog
-from ..metrics.names import renamed
 from ..metrics.numbers import as_float, as_number
-from .history import Finder, resolved
 from .trial import FINISHED, RUNNING, TrialSnapshot
 
 _COUNTER = re.compile(catalog.COUNTER)
@@ -85,13 +83,13 @@ class Pace:
         share = self._shares.get(trial)
         if share and share.version == trial.history.version:
             return share
-        reached = max((_count(trial, name, resolved) / n for name, n in self._limits), default=0)
-        seconds = _count(trial, catalog.TOTAL_TIME, resolved) or math.inf
-        steps, iterations = _count(trial, "ts", renamed), _count(trial, "iter", renamed)
+        reached = max((_count(trial, name) / n for name, n in self._limits), default=0)
+        seconds = _count(trial, catalog.TOTAL_TIME) or math.inf
+        steps, iterations = _count(trial, catalog.HEADERS["ts"]), _count(trial, catalog.ITERATION)
         return _Share(trial.history.version, min(reached, 1), steps / seconds, iterations / seconds)
 
 
-def _count(trial: TrialSnapshot, name: str, find: Finder) -> float:
-    reading = trial.history.read(name, find)
-    number = as_float(as_number(reading.value) or 0) if reading else 0
+def _count(trial: TrialSnapshot, name: str) -> float:
+    reading = trial.history.last(name)
+    number = as_float(reading.number or 0) if reading else 0
     return number if 0 < number < math.inf else 0

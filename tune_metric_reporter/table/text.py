@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from ..metrics.numbers import as_float, as_number, unwrap
+from ..writers.jsonable import without_addresses
 
 MISSING = "-"
 
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# How a stored config spells a class or a function.
+_CLASS_OR_FUNCTION = re.compile(r"<(?:class '|function )(?:\S*\.)?(<?\w+>?)'?>")
 _LONGEST_TEXT = 2000
 
 
@@ -26,13 +28,14 @@ class Charset(NamedTuple):
     bar: str
     track: str
     ramp: str
+    plus_minus: str
 
     @classmethod
     def of(cls, encoding: str) -> "Charset":
         if encoding.lower().startswith("utf"):
             # The ramp stops short of a full block, which would merge with the row above.
-            return cls(encoding, "…", "─", " · ", "█", "░", "▁▂▃▄▅▆▇")
-        return cls(encoding, "...", "-", " | ", "#", ".", "_.:-=+%#")
+            return cls(encoding, "…", "─", " · ", "█", "░", "▁▂▃▄▅▆▇", "±")
+        return cls(encoding, "...", "-", " | ", "#", ".", "_.:-=+%#", "+/-")
 
     def clean(self, text: str) -> str:
         """Spells out control characters, and those that the stream cannot encode."""
@@ -50,7 +53,7 @@ class Charset(NamedTuple):
         return set_cell_size(text, room) + mark
 
     def sparkline(self, points: Sequence[float]) -> str:
-        """One character a point, scaled to their own range; `x` where one is not finite."""
+        """One character per point, scaled to their own range; `x` where one is not finite."""
         finite = [point / 2 for point in points if math.isfinite(point)]  # Halves cannot overflow.
         low, high = min(finite, default=0), max(finite, default=0)
 
@@ -85,9 +88,10 @@ def format_value(value: Any) -> str:
     if isinstance(value, type) or (callable(value) and hasattr(value, "__name__")):
         return str(value.__name__)
     try:
-        return _ADDRESS.sub("", str(value)[:_LONGEST_TEXT])
+        text = without_addresses(str(value)[:_LONGEST_TEXT])
     except Exception:  # One broken __str__ must not cost the whole table.
         return f"<{type(value).__name__}>"
+    return _CLASS_OR_FUNCTION.sub(r"\1", text) if "<" in text else text
 
 
 def format_parameter(value: Any) -> str:

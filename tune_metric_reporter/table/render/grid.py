@@ -1,32 +1,26 @@
 """Lays rows and columns out within a width."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from ..columns import Column, Role
+from ...metrics import catalog
+from ..column import Column, Entry, Role, Use
 from ..standings import Standings
 from ..text import MISSING, Charset, format_parameter, format_value, plain
 from ..trial import TrialSnapshot
+from .cell_text import distinct_texts, is_number
+from .line_writer import BOLD, DIM, STATUS_STYLES, Line
 
-Line = list[Segment]
-
-BOLD, DIM = Style(bold=True), Style(dim=True)
-STATUS_STYLES = {
-    "RUNNING": Style(color="green"),
-    "PAUSED": Style(color="yellow"),
-    "PENDING": DIM,
-    "ERROR": Style(color="red"),
-}
 OLDER = "*"
 
-_ROLE_STYLES = {Role.GOAL: BOLD, Role.TREND: Style(color="cyan")}
+_ROLE_STYLES = {Role.SCORE: BOLD, Role.TREND: Style(color="cyan")}
 # The first of the two spaces after a cell holds the mark of an older value.
 _GAP = 2
 _NARROWEST_NAME = 10
@@ -81,6 +75,7 @@ class Grid:
     ) -> None:
         self._standings, self._trials = standings, trials
         self._charset, self._max_cell, self._widths = charset, max_cell, widths
+        self._front = set(standings.front)
         self._strips = self._fit(width)
         shown = {strip.column.header for strip in self._strips}
         self.dropped = [column for column in standings.columns if column.header not in shown]
@@ -109,48 +104,71 @@ class Grid:
         name_column, *others = self._standings.columns
         names = self._strip(name_column)
         short_names = self._shortened(names, max(width // 3, min(_NARROWEST_NAME, width - 1)))
+        by_use = sorted(others, key=lambda column: -column.use)
+        # First what fits at the tightest: with short names, and every header folded.
+        wanted = [column for column in by_use if column.use > Use.DETAIL]
+        kept = self._fitting(wanted, width - _span([short_names]), lambda strip: strip.folded)
+        # Then undo as much of that as there is room for.
+        if _span([names, *(strip.folded for strip in kept.values())]) > width or (
+            _span([names, *kept.values()]) > width and names.width > width // 4
+        ):
+            names = short_names
+        for header in sorted(kept, key=lambda header: -_saving(kept[header])):
+            if _span([names, *kept.values()]) > width:
+                kept[header] = kept[header].folded
+        if len(kept) == len(wanted):
+            room = width - _span([names, *kept.values()])
+            kept |= self._fitting(by_use[len(wanted) :], room, lambda strip: strip)
+        return [names, *(kept[column.header] for column in others if column.header in kept)]
+
+    def _fitting(
+        self, columns: Sequence[Column], room: int, measured: Callable[[_Strip], _Strip]
+    ) -> dict[str, _Strip]:
         kept, misses = {}, 0
-        room = width - _span([short_names])
-        for column in sorted(others, key=lambda column: -column.use):
+        for column in columns:
             strip = self._strip(column)
-            if (needed := strip.folded.width + _GAP) <= room:
+            if (needed := measured(strip).width + _GAP) <= room:
                 kept[column.header] = strip
                 room -= needed
             elif (misses := misses + 1) == _MAX_MISSES:
                 break
-        strips = [names, *(kept[column.header] for column in others if column.header in kept)]
-        if _span(strips) > width:
-            strips[0] = short_names
-        for at in sorted(range(1, len(strips)), key=lambda at: -_saving(strips[at])):
-            if _span(strips) > width:
-                strips[at] = strips[at].folded
-        return strips
+        return kept
 
     def _strip(self, column: Column) -> _Strip:
-        cells = [self._cell(column, trial) for trial in self._trials]
+        entries = [column.read(trial) for trial in self._trials]
+        texts = iter(self._texts(column, [entry.value for entry in entries if entry]))
+        cells = [
+            self._cell(column, trial, entry, next(texts)) if entry else _Cell(MISSING, DIM)
+            for trial, entry in zip(self._trials, entries, strict=True)
+        ]
         # Columns only ever widen, so that a live table does not jitter.
         width = max([self._widths.get(column.header, 0), *(cell_len(c.text) for c in cells)])
         self._widths[column.header] = width
         return _Strip(column, [self._charset.clean(column.header)], cells, width)
 
-    def _cell(self, column: Column, trial: TrialSnapshot) -> _Cell:
-        reading, role, charset = column.read(trial), column.role, self._charset
-        if reading is None:
-            return _Cell(MISSING, DIM)
+    def _texts(self, column: Column, values: list[Any]) -> list[str]:
+        role, charset = column.role, self._charset
         if role is Role.TREND:
-            return _Cell(charset.sparkline(reading.value), _ROLE_STYLES[role])
-        if role is Role.NAME:
-            return _Cell(charset.clean(trial.name), BOLD if trial is self._standings.best else None)
-        if role is Role.STATUS:
-            return _Cell(charset.clean(reading.value), STATUS_STYLES.get(reading.value))
-        value = plain(reading.value)
-        text = format_parameter(value) if role is Role.PARAMETER else format_value(value)
-        is_text = not isinstance(value, int | float)
-        if is_text:
-            # Paths differ at their ends.
-            text = charset.clip(charset.clean(text), self._max_cell, keep_end="/" in text)
-        style = DIM if reading.older else _ROLE_STYLES.get(role)
-        return _Cell(text, style, is_text, reading.older)
+            return list(map(charset.sparkline, values))
+        if role in (Role.NAME, Role.STATUS):
+            return list(map(charset.clean, values))
+        if role is Role.PARETO:
+            return ["yes" if is_on_front else "" for is_on_front in values]
+        if column.name == catalog.TOTAL_TIME:  # No one needs the fifth digit of a duration.
+            return [charset.clean(format_value(value)) for value in values]
+        spell = format_parameter if role is Role.PARAMETER else format_value
+        return distinct_texts(values, spell, charset, self._max_cell)
+
+    def _cell(self, column: Column, trial: TrialSnapshot, entry: Entry, text: str) -> _Cell:
+        role, style = column.role, _ROLE_STYLES.get(column.role)
+        if role is Role.NAME and (trial is self._standings.best or trial in self._front):
+            style = BOLD
+        elif role is Role.STATUS:
+            style = STATUS_STYLES.get(entry.value)
+        elif role is Role.GOAL and self._standings.goal.scope == "last":
+            style = BOLD
+        is_text = not is_number(plain(entry.value)) and role is not Role.TREND
+        return _Cell(text, DIM if entry.is_older else style, is_text, entry.is_older)
 
     def _shortened(self, names: _Strip, limit: int) -> _Strip:
         """Without the words that all trials' names start with."""

@@ -11,8 +11,10 @@ from ..progress import Progress
 from ..standings import Standings
 from ..text import Charset, counted
 from ..trial import TrialSnapshot
-from .grid import OLDER, Grid, Line
-from .summary_lines import Prose, by_status
+from .grid import OLDER, Grid
+from .line_writer import Line, LineWriter
+from .summary_lines import by_status, error_lines, progress_lines, status_lines
+from .verdict import BestCheckpoint, checkpoint_lines, verdict_lines
 
 _ERRORS_WHILE_RUNNING = 3
 _FEWEST_ROWS = 3
@@ -20,7 +22,7 @@ _FEWEST_ROWS = 3
 
 @dataclass
 class TableView:
-    """A rich renderable that fits the console's width, but for the paths of error files."""
+    """A rich renderable that fits the console's width, but for paths."""
 
     standings: Standings
     #: None shows every trial, and 0 only the lines around the table.
@@ -36,6 +38,8 @@ class TableView:
     notes: Sequence[str] = ()
     #: Names that something other than a column waits for.
     waiting: Sequence[str] = ()
+    #: The checkpoint of `standings.checkpointed`.
+    checkpoint: BestCheckpoint | None = None
     #: Pass the same dict to each view of a run, and its columns never narrow.
     widths: dict[str, int] = field(default_factory=dict)
 
@@ -47,33 +51,37 @@ class TableView:
 
     def sections(self, width: int, encoding: str) -> tuple[list[Line], list[Line]]:
         """The lines of the heading, which change with the clock, and of the body, which do not."""
-        charset = Charset.of(encoding)
-        prose = Prose(width, charset)
-        heading = prose.status(self.standings, self.progress and self.progress.total, self.notes)
+        writer = LineWriter(width, Charset.of(encoding))
+        total = self.progress.total if self.progress else None
+        heading = status_lines(writer, self.standings, total, self.notes)
         if self.progress:
-            heading += prose.progress(self.progress, self.final)
+            heading += progress_lines(writer, self.progress, self.final)
         if self.height is None:
-            return heading, self._body(prose, width, charset, None)
+            return heading, self._body(writer, None)
         heading = heading[: self.height // 3]
         room = self.height - len(heading)
-        return heading, self._body(prose, width, charset, room)[:room]
+        return heading, self._body(writer, room)[:room]
 
-    def _body(self, prose: Prose, width: int, charset: Charset, height: int | None) -> list[Line]:
-        below = prose.best(self.standings)
+    def _body(self, writer: LineWriter, height: int | None) -> list[Line]:
+        below = verdict_lines(writer, self.standings)
         if height is not None:
             below = below[: max(height // 8, 1)]
+        if self.checkpoint:
+            below += checkpoint_lines(writer, self.standings, self.checkpoint)
         if waiting := dict.fromkeys([*self.waiting, *self.standings.unreported]):
             label = "Never reported" if self.final else "Not reported yet"
-            below.append(prose.clipped(f"{label}: {', '.join(waiting)}"))
+            below.append(writer.clipped(f"{label}: {', '.join(waiting)}"))
         errors = self.max_errors if self.final else min(self.max_errors, _ERRORS_WHILE_RUNNING)
-        below += prose.errors(self.standings, errors, self.final)
+        below += error_lines(writer, self.standings, errors, self.final)
 
         rows = len(self.standings.trials)
         rows = rows if self.max_rows is None else min(rows, self.max_rows)
         while rows:
             trials = self.standings.leading(rows)
-            grid = Grid(self.standings, trials, width, charset, self.max_cell, self.widths)
-            lines = [*grid.lines(), *map(prose.clipped, self._remarks(grid, trials)), *below]
+            grid = Grid(
+                self.standings, trials, writer.width, writer.charset, self.max_cell, self.widths
+            )
+            lines = [*grid.lines(), *map(writer.clipped, self._remarks(grid, trials)), *below]
             excess = 0 if height is None else len(lines) - height
             if excess <= 0 or rows <= _FEWEST_ROWS:
                 return lines

@@ -1,28 +1,33 @@
 """The progress reporter that users pass to Tune."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 from ray.tune import ProgressReporter
 from ray.tune.experiment import Trial
 
-from ...metrics.notices import quoted
 from ...metrics.patterns import Patterns
-from ...table import ColumnOptions, Goal
+from ...table import Goal
+from ...table.settings import Repeats
 from .. import ray_private
+from ..pickling import Public, public
 from ..run import join_run
-from .session import Session, Settings
+from .options import Columns, Options, add_column, headers_by_name
+from .session import Session
 
-Columns = Iterable[str] | Mapping[str, str]
+_ADDED_METRICS, _ADDED_PARAMETERS = "added_metric_columns", "added_parameter_columns"
 
 
-class MetricReporter(ProgressReporter):
+@public
+class MetricReporter(Public, ProgressReporter):
     """Shows a run as a ranked table: live on a terminal and in Jupyter, and calm in a log.
 
     Takes the keywords of `ray.tune.CLIReporter`. Any name that `resolve_metric` knows will do.
+
+    >>> from ray import tune
+    >>> reporter = MetricReporter(metric="val/loss", mode="min", scope="all", hide="debug/*")
+    >>> run_config = tune.RunConfig(progress_reporter=reporter)
 
     Args:
         metric_columns: The metrics to show instead of those inferred; a dict gives their headers.
@@ -36,12 +41,13 @@ class MetricReporter(ProgressReporter):
         print_intermediate_tables: If False, only the summary shows until the run ends.
         metric: What to rank by, instead of the run's metric or else the reward.
         mode: "min" or "max", instead of the run's mode.
+        scope: Which of a trial's values rank it, as in `ResultGrid.get_best_result`: "last",
+            "all", "avg", "last-5-avg" or "last-10-avg".
+        over: The parameters, besides seeds, that only repeat a setting, such as "fold".
         sort_by_metric: If False, trials stay in Tune's order.
         hide: Glob patterns for the paths or headers of columns to leave out.
         live: If False, never redraws in place.
     """
-
-    _session: Session | None = None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "MetricReporter":
         # Not in __init__, which Tuner.restore skips when it unpickles the reporter.
@@ -62,41 +68,54 @@ class MetricReporter(ProgressReporter):
         print_intermediate_tables: bool | None = None,
         metric: str | None = None,
         mode: str | None = None,
+        scope: str = "last",
+        over: str | Iterable[str] | None = None,
         sort_by_metric: bool = True,
         hide: str | Iterable[str] | None = (),
         live: bool | None = True,
     ) -> None:
-        Goal(metric, mode)  # Refuses a bad one now, rather than once the run has started.
-        metrics = _headers_by_name(metric_columns, "metric_columns")
-        parameters = _headers_by_name(parameter_columns, "parameter_columns")
-        self._settings = Settings(
-            columns=ColumnOptions(
-                metrics,
-                parameters,
-                infer_metrics=not metrics,
-                infer_parameters=not parameters,
-                infer_limit=_count(infer_limit, "infer_limit"),
-                hide=Patterns(hide or (), "hide"),
-            ),
-            metric=metric,
-            mode=mode,
-            total=_count(total_samples, "total_samples"),
-            max_rows=_count(max_progress_rows, "max_progress_rows"),
-            max_errors=_count(max_error_rows, "max_error_rows"),
-            max_cell=_count(max_column_length, "max_column_length"),
-            interval_s=_seconds(max_report_frequency, "max_report_frequency"),
-            tables_while_running=print_intermediate_tables is None or print_intermediate_tables,
-            sort=sort_by_metric,
-            live=live is None or live,
-        )
+        self._arguments = {
+            "metric_columns": headers_by_name(metric_columns, "metric_columns"),
+            "parameter_columns": headers_by_name(parameter_columns, "parameter_columns"),
+            "total_samples": total_samples,
+            "max_progress_rows": max_progress_rows,
+            "max_error_rows": max_error_rows,
+            "max_column_length": max_column_length,
+            "max_report_frequency": max_report_frequency,
+            "infer_limit": infer_limit,
+            "print_intermediate_tables": print_intermediate_tables,
+            "metric": metric,
+            "mode": mode,
+            "scope": scope,
+            "over": Repeats(over).over,
+            "sort_by_metric": sort_by_metric,
+            "hide": Patterns(hide or (), "hide").globs,
+            "live": live,
+            _ADDED_METRICS: {},
+            _ADDED_PARAMETERS: {},
+        }
+        self._options = Options.of(self._arguments)
+        self._session: Session | None = None
+
+    def _initialise(self, arguments: dict[str, Any]) -> None:
+        keywords = dict(arguments)
+        metrics, parameters = keywords.pop(_ADDED_METRICS), keywords.pop(_ADDED_PARAMETERS)
+        super()._initialise(keywords)
+        # Not through `self`: a subclass's override has already had its say.
+        for name, header in metrics.items():
+            MetricReporter.add_metric_column(self, name, header)
+        for name, header in parameters.items():
+            MetricReporter.add_parameter_column(self, name, header)
 
     def add_metric_column(self, metric: str, representation: str | None = None) -> None:
         """Shows one more metric, headed by `representation` or else by its name."""
-        _add_column(self._settings.columns.metrics, metric, representation)
+        add_column(self._options.columns.metrics, metric, representation)
+        self._arguments[_ADDED_METRICS][metric] = representation
 
     def add_parameter_column(self, parameter: str, representation: str | None = None) -> None:
         """Shows one more parameter, headed by `representation` or else by its name."""
-        _add_column(self._settings.columns.parameters, parameter, representation)
+        add_column(self._options.columns.parameters, parameter, representation)
+        self._arguments[_ADDED_PARAMETERS][parameter] = representation
 
     def setup(
         self,
@@ -109,19 +128,19 @@ class MetricReporter(ProgressReporter):
         """Starts afresh, for one run."""
         if self._session:
             self._session.close()
-        own, run = self._settings, join_run()
+        own, run = self._options, join_run()
         if run:
             ray_private.silence_result_dumps()
             metric, mode = metric or run.metric, mode or run.mode
         if own.metric and Goal(metric).metric not in (None, own.metric):
             mode = None  # It is the mode of another metric.
-        settings = replace(
+        options = replace(
             own,
             metric=own.metric or metric,
             mode=own.mode or mode,
             total=total_samples or own.total,
         )
-        self._session = Session(settings, run, start_time)
+        self._session = Session(options, run, start_time)
 
     def should_report(self, trials: list[Trial], done: bool = False) -> bool:
         return self._session_for(trials).is_due(trials) or done
@@ -129,54 +148,11 @@ class MetricReporter(ProgressReporter):
     def report(self, trials: list[Trial], done: bool, *sys_info: str) -> None:
         self._session_for(trials).report(trials, done, sys_info)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_session": None}
+    def observe(self, trial: Trial, result: Mapping[str, Any]) -> None:
+        """Takes each result of a loop that Tune does not run. `RunLogger` calls this."""
+        self._session_for([trial]).observe(trial, result)
 
     def _session_for(self, trials: list[Trial]) -> Session:
         if self._session is None or self._session.is_over_for(trials):
-            self._session = Session(self._settings)
+            self._session = Session(self._options)
         return self._session
-
-
-def _headers_by_name(columns: Columns | None, argument: str) -> dict[str, str | None]:
-    if columns is None:
-        return {}
-    if isinstance(columns, str):
-        columns = [columns]
-    if not isinstance(columns, Iterable):
-        raise TypeError(f"{argument}= takes a list of names or a dict of headers, not {columns!r}")
-    headers: dict[str, str | None] = {}
-    for name in columns:
-        if not isinstance(name, str):
-            raise TypeError(f"{argument}= takes names as strings, not {name!r}")
-        if name not in headers:
-            _add_column(headers, name, columns[name] if isinstance(columns, Mapping) else None)
-    return headers
-
-
-def _add_column(headers: dict[str, str | None], name: str, header: str | None) -> None:
-    if not isinstance(name, str) or not isinstance(header, str | None):
-        raise TypeError(f"A column's name and header are strings, not {name!r} and {header!r}")
-    if name in headers:
-        raise ValueError(f"Column {quoted(name)} already exists.")
-    headers[name] = header
-
-
-def _count(value: Any, argument: str) -> int | None:
-    if value is None or value == math.inf:
-        return None
-    if not isinstance(value, Integral):
-        raise TypeError(f"{argument}= takes a whole number, not {value!r}")
-    if int(value) < 0:
-        raise ValueError(f"{argument}= cannot be negative, but is {value}")
-    return int(value)
-
-
-def _seconds(value: Any, argument: str) -> float | None:
-    if value is None:
-        return None
-    if not isinstance(value, Real):
-        raise TypeError(f"{argument}= takes a number of seconds, not {value!r}")
-    if not float(value) >= 0:
-        raise ValueError(f"{argument}= must be zero or more, but is {value}")
-    return float(value)

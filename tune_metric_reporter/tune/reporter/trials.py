@@ -1,27 +1,33 @@
 """Turns Tune's trials into the table's snapshots, working only on those that changed."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyarrow.fs import FileType
 from ray.air.constants import EXPR_ERROR_FILE
 from ray.tune.experiment import Trial
 
 from ...metrics import catalog
-from ...metrics.flatten import Scan
-from ...table import Failure, Goal, History, TrialSnapshot
-from ...table.parameters import ABSENT, value_at
+from ...metrics.flatten import Scan, value_at
+from ...table import (
+    BestCheckpoint,
+    Failure,
+    Goal,
+    History,
+    TrialSnapshot,
+    best_checkpoint_iteration,
+)
+from ...table.trial import ABSENT
 from .. import ray_private
 from ..run import Run
+from .locations import uri_of
+from .recall import recall
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# A traceback's indented lines, and then the exception, whose message may run over several lines.
-_EXCEPTION = re.compile(r'^ +File ".*\n(?: .*\n)*(?P<first>\S.*)', re.MULTILINE)
-_ERROR_TAIL = 20_000
+_OWN_PACKAGES = ("ray", __name__.partition(".")[0])
 
 
 @dataclass(slots=True)
@@ -29,8 +35,10 @@ class _Entry:
     #: Held so that no other object can take its `id`.
     trial: Trial
     history: History
-    #: The last result handed to `observe`, if its results are.
-    observed: Mapping[str, Any] | None = None
+    #: Whether its results come through `observe`, one by one.
+    is_observed: bool = False
+    #: An observed result that a user's callback may still add to.
+    pending: Mapping[str, Any] | None = None
     #: The last result that Tune had stored when it was looked at.
     result: Mapping[str, Any] | None = None
     snapshot: TrialSnapshot | None = None
@@ -40,19 +48,24 @@ class Snapshots:
     def __init__(self, goal: Goal, run: Run | None) -> None:
         self._goal = goal
         self._mutated = run.mutated_parameters if run else ()
-        self._storage_uri = run.storage_uri if run else None
+        self._folder = uri_of(run.filesystem, run.experiment_path) if run else None
+        packages = (type(c).__module__.partition(".")[0] for c in (run.callbacks if run else ()))
+        self._results_may_change = any(package not in _OWN_PACKAGES for package in packages)
         self._entries: dict[int, _Entry] = {}
 
     def knows(self, trial: Trial) -> bool:
         return id(trial) in self._entries
 
-    def observe(self, trial: Trial, result: Mapping[str, Any], scanned: Scan) -> None:
-        """Takes a result before Tune stores it in the trial."""
+    def observe(self, trial: Trial, result: Mapping[str, Any], scanned: Scan | None) -> None:
+        """Takes a result before Tune's callbacks see it, and before Tune stores it in the trial."""
         entry = self._entries.get(id(trial))
-        if entry is None or entry.observed is None:
+        if entry is None or entry.pending is not None or not entry.is_observed:
             entry = self._refreshed(trial, entry)
-        entry.observed = result
-        entry.history.add(result, scanned)
+            entry.is_observed = True
+        if self._results_may_change:
+            entry.pending = result
+        else:
+            entry.history.add(result, scanned)
 
     def of(self, trials: Sequence[Trial]) -> list[TrialSnapshot]:
         snapshots = []
@@ -62,61 +75,78 @@ class Snapshots:
             if entry is None or entry.result is not stored_result(trial):
                 entry = self._refreshed(trial, entry)
             old = entry.snapshot
-            if old is None or old.status != trial.status or old.config is not trial.config:
-                old = entry.snapshot = self._snapshot(trial, entry.history)
+            if (
+                old is None
+                or old.status != trial.status
+                or old.config is not trial.config
+                # A retry can start and end between two reports.
+                or (old.status != Trial.TERMINATED and old.failures < trial.num_failures)
+            ):
+                old = entry.snapshot = self._snapshot(trial, entry.history, old)
             snapshots.append(old)
         return snapshots
+
+    def checkpoint(self, snapshot: TrialSnapshot) -> BestCheckpoint | None:
+        """Of a trial's checkpoints that still exist, the one that stands for its score."""
+        trial = next(e.trial for e in self._entries.values() if e.snapshot is snapshot)
+        kept = {}
+        for checkpoint, metrics in getattr(ray_private, "kept_checkpoints", lambda _: ())(trial):
+            iteration = metrics.get(catalog.ITERATION)
+            if isinstance(iteration, int):
+                kept[iteration] = checkpoint, snapshot.history.value_of_checkpoint(metrics)
+        goal = self._goal
+        while kept:
+            measured = [(at, value) for at, (_, value) in kept.items() if value is not None]
+            best = best_checkpoint_iteration(measured, goal.mode, goal.scope)
+            if best is None and snapshot.history.score is not None:
+                break
+            # A lone trial with nothing to rank by has its latest checkpoint to show.
+            best = max(kept) if best is None else best
+            checkpoint, value = kept.pop(best)
+            if checkpoint.filesystem.get_file_info(checkpoint.path).type != FileType.NotFound:
+                return BestCheckpoint(uri_of(checkpoint.filesystem, checkpoint.path), best, value)
+        return None
 
     def _refreshed(self, trial: Trial, entry: _Entry | None) -> _Entry:
         if entry is None:
             entry = self._entries[id(trial)] = _Entry(trial, History(self._goal))
         result = ray_private.stored_result(trial)
-        if entry.observed is not None:
-            # A callback may have added to it. Tune's own copy may be a restored checkpoint's.
-            entry.history.amend(entry.observed)
-        elif result and result is not entry.result:
-            entry.history.add(result)
-            _recall(entry.history, trial, result)
-        entry.result = result
+        if entry.pending is not None:
+            entry.history.add(entry.pending)
+        elif result and not entry.is_observed and result is not entry.result:
+            recall(entry.history, trial, result)
+        entry.result, entry.pending = result, None
         return entry
 
-    def _snapshot(self, trial: Trial, history: History) -> TrialSnapshot:
-        # PBT changes the config, and leaves `evaluated_params` as they were first drawn.
-        parameters = dict(trial.evaluated_params or {})
-        for path in [*parameters, *self._mutated]:
-            if (value := value_at(trial.config, path)) is not ABSENT:
-                parameters[path] = value
-        failure = self._failure(trial) if trial.status == Trial.ERROR else None
-        return TrialSnapshot(str(trial), history, trial.status, trial.config, parameters, failure)
+    def _snapshot(self, trial: Trial, history: History, old: TrialSnapshot | None) -> TrialSnapshot:
+        parameters = trial.evaluated_params or {}
+        if self._mutated:
+            mutated = {path: value_at(trial.config, path, ABSENT) for path in self._mutated}
+            parameters = {p: v for p, v in mutated.items() if v is not ABSENT} | parameters
+        failures, failure = trial.num_failures, old.failure if old else None
+        has_failed_anew = failures > (old.failures if old else 0)
+        if has_failed_anew or (trial.status == Trial.ERROR and not failure):
+            text = _error_text(trial)
+            failure = Failure.of(text, self._error_file(trial) if text else None)
+        return TrialSnapshot(
+            str(trial),
+            history,
+            trial.status,
+            trial.config,
+            parameters,
+            failure,
+            failures,
+            is_pbt=bool(self._mutated),
+            trainable=trial.trainable_name if self._folder else "",
+            # A scheduler can change more than it declares, and some searchers declare nothing.
+            only_parameters_vary=bool(parameters) and (old is None or old.config is trial.config),
+        )
 
-    def _failure(self, trial: Trial) -> Failure:
-        text = _error_text(trial)
-        if not text.strip():
-            return Failure("no error file was found")
+    def _error_file(self, trial: Trial) -> str:
         folder = trial.path or ""
-        if self._storage_uri:
-            folder = posixpath.join(self._storage_uri, posixpath.basename(folder))
-        return Failure(_last_line(text), posixpath.join(folder, EXPR_ERROR_FILE))
-
-
-def _recall(history: History, trial: Trial, result: Mapping[str, Any]) -> None:
-    """Fills in results that we never saw from Tune's last ten values and extremes of each key."""
-    records = getattr(trial, "metric_n_steps", None)
-    if not records:
-        return
-    aliases = result.get(catalog.ALIASES) or ()
-    prefix = catalog.CONFIG + "/"
-    keys = {key for key in records if not str(key).startswith(prefix)}.difference(aliases)
-
-    def recent(key: str) -> Sequence[Any]:
-        return max(records[key].values(), key=len, default=())
-
-    history.recall({key for key in keys if isinstance(key, str)}, recent)
-    if (key := history.goal_key) and (figures := trial.metric_analysis.get(key)):
-        history.recall_extremes([figures["min"], figures["max"]])
-        # A NaN makes Tune forget its extremes, and stays in its average.
-        has_all = len(recent(key)) < max(map(int, records[key]))
-        history.complete = has_all or figures["avg"] == figures["avg"]
+        if self._folder:
+            folder = posixpath.join(self._folder, posixpath.basename(folder))
+        return posixpath.join(folder, EXPR_ERROR_FILE)
 
 
 def _error_text(trial: Trial) -> str:
@@ -127,11 +157,3 @@ def _error_text(trial: Trial) -> str:
     with suppress(Exception):
         return str(trial.get_error() or "")
     return ""
-
-
-def _last_line(traceback: str) -> str:
-    """The last line of the latest failure, after the exception's first if it has several."""
-    text = _COLOUR.sub("", traceback.rpartition("Failure # ")[2][-_ERROR_TAIL:]).strip()
-    last = text.rpartition("\n")[2].strip()
-    first = [match["first"].strip() for match in _EXCEPTION.finditer(text)][-1:]
-    return " ... ".join(dict.fromkeys([*first, last]))
