@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from pyarrow.fs import LocalFileSystem
 
+from ...metrics.flatten import Shape
 from ...metrics.stream import Measurement
 from . import hparams, wire
 from .charting import Charting
 from .event_files import EventFiles
 from .non_scalars import NonScalarEncoder
 from .parameters import Parameters
+from .plan import Plan
 from .purge import WrittenTags
 from .resume import Earlier
 
@@ -38,6 +40,8 @@ class EventLog:
     def __init__(self, folder: Path, charting: Charting) -> None:
         self._charting = charting
         self._stream = charting.new_stream()
+        # The latest result's, since the next one mostly has the same shape.
+        self._plan: tuple[Shape, Plan] | None = None
         self._files = EventFiles(folder)
         self._written = WrittenTags()
         self._non_scalars = NonScalarEncoder(charting, self._written)
@@ -124,7 +128,9 @@ class EventLog:
         shape, values, _ = measurement.scan
         self._latest = now, measurement.step
         self._written.step = measurement.step
-        encoded, template = self._charting.plan_for(shape).encode_scalars(measurement)
+        if self._plan is None or shape is not self._plan[0]:
+            self._plan = shape, self._charting.plan_for(shape)
+        encoded, template = self._plan[1].encode_scalars(measurement)
         self._written.note(template.tags)
         if self._parameters.has_curves:
             encoded += self._parameters.encode()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import accumulate, compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .tags import MAX_REMEMBERED_TAGS, SCALAR, Tags, is_respelt
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_)
 _FLOAT32 = np.dtype("<f4")
-_TEMPLATES_KEPT = 4
+_TEMPLATES_KEPT = 8
 
 
 class _Scalar(NamedTuple):
@@ -39,20 +39,21 @@ class Template:
     """
 
     def __init__(self, plan: "Plan", left_out: set[int]) -> None:
-        is_kept = [position not in left_out for position in plan.scalars]
-        scalars = list(compress(plan.scalars.values(), is_kept))
+        self.positions = [position for position in plan.scalars if position not in left_out]
+        self.is_used = False
+        self.pick = picker(self.positions)
+        scalars = [plan.scalars[position] for position in self.positions]
         self.tags = frozenset(scalar.tag for scalar in scalars)
         self.non_scalars = [item for item in plan.non_scalars.items() if item[0] not in left_out]
         blanks = [scalar.blank for scalar in scalars]
         self._buffer = bytearray(b"".join(blanks))
-        self._kept = np.flatnonzero(is_kept)
         self._holes = np.array(list(accumulate(map(len, blanks))), np.intp) - wire.FLOAT_SIZE
         # A view with a float at every byte offset lets one assignment fill all the holes.
         offsets = max(len(self._buffer) - wire.FLOAT_SIZE + 1, 0)
         self._floats = np.ndarray(offsets, _FLOAT32, self._buffer, strides=(1,))
 
-    def fill(self, floats: Any) -> bytes:
-        self._floats[self._holes] = floats[self._kept]
+    def fill(self, packed: bytes) -> bytes:
+        self._floats[self._holes] = np.frombuffer(packed, _FLOAT32)
         return bytes(self._buffer)
 
 
@@ -63,23 +64,31 @@ class Plan:
         self.scalars = {at: key for at, key in enumerate(keys) if isinstance(key, _Scalar)}
         self.non_scalars = {at: key for at, key in enumerate(keys) if isinstance(key, NonScalar)}
         self._tags = tags
-        self._pick_scalars = picker(list(self.scalars))
-        self._templates: dict[tuple[bytes, tuple[int, ...]], Template] = {}
+        self._templates: dict[tuple[int, ...], Template] = {}
 
     def encode_scalars(self, measurement: Measurement) -> tuple[bytes, Template]:
         """All plain numbers at once, but for NaN and what the stream omits."""
-        numbers = self._pick_scalars(measurement.scan.values)
-        floats = np.frombuffer(wire.float32s(numbers), _FLOAT32)
-        is_nan, omitted = pattern = np.isnan(floats).tobytes(), measurement.omitted
-        template = self._templates.get(pattern)
-        if template is None:
-            if len(self._templates) >= _TEMPLATES_KEPT:
-                del self._templates[next(iter(self._templates))]
-            left_out = {*compress(self.scalars, is_nan), *omitted}
-            template = self._templates[pattern] = Template(self, left_out)
+        values, omitted = measurement.scan.values, measurement.omitted
+        template = self._templates.get(omitted) or self._new_template(omitted, measurement)
+        packed = wire.float32s(template.pick(values))
+        # Quicker than asking numpy: only NaN and the very largest floats end in these bytes.
+        last_bytes = packed[3::4]
+        if 0x7F in last_bytes or 0xFF in last_bytes:
+            is_nan = np.isnan(np.frombuffer(packed, _FLOAT32)).tobytes()
+            omitted += tuple(compress(template.positions, is_nan))
+            template = self._templates.get(omitted) or self._new_template(omitted, measurement)
+            packed = wire.float32s(template.pick(values))
+        if not template.is_used:
+            template.is_used = True
             self._tags.written.update(template.tags)
-            self._tags.dropped_mirrors.update(measurement.mirrors)
-        return template.fill(floats), template
+        return template.fill(packed), template
+
+    def _new_template(self, left_out: tuple[int, ...], measurement: Measurement) -> Template:
+        if len(self._templates) >= _TEMPLATES_KEPT:
+            del self._templates[next(iter(self._templates))]
+        template = self._templates[left_out] = Template(self, set(left_out))
+        self._tags.dropped_mirrors.update(measurement.mirrors)
+        return template
 
 
 class Planner:
