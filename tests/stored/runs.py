@@ -44,15 +44,23 @@ def append(path, text):
         file.write(text)
 
 
-def write_state(folder, trials, date="2025-01-01_00-00-00"):
-    """`trials` is {folder name: (status, searched parameters)}."""
-    states = [
-        [json.dumps({"relative_logdir": name, "status": status, "evaluated_params": params}), "{}"]
-        for name, (status, params) in trials.items()
-    ]
+def write_state(folder, trials, date="2025-01-01_00-00-00", metric=None):
+    """`trials` is {folder name: (status, searched parameters[, more fields of the trial])}."""
+    states = []
+    for name, (status, searched, *more) in trials.items():
+        trial = {"relative_logdir": name, "status": status, "evaluated_params": searched}
+        trial.update(*more)
+        metadata = {key: trial.pop(key) for key in ("last_result", "num_failures") if key in trial}
+        states.append([json.dumps(trial), json.dumps(metadata)])
+    folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"experiment_state-{date}.json"
-    path.write_text(json.dumps({"trial_data": states}))
+    path.write_text(json.dumps({"trial_data": states, "runner_data": {"_metric": metric}}))
     return path
+
+
+def write_goal(folder, *objectives):
+    record = {"kind": "goal", "trial_id": folder.name, "objectives": objectives}
+    append(folder / "tune_metrics.jsonl", lines([{"kind": "of a later release"}, record]))
 
 
 def run(*arguments):

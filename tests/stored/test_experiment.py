@@ -1,4 +1,5 @@
 import json
+import math
 import pickle
 
 import pytest
@@ -92,6 +93,60 @@ def test_names_that_a_run_was_given_resolve_from_either_file(tmp_path):
     )
     assert values(tmp_path, "loss") == [2, 4]
     assert list(load_experiment(tmp_path).dataframe()) == ["trial_name", "val/loss", "train/loss"]
+
+
+def test_an_early_alias_gives_way_to_the_real_key(tmp_path):
+    early = {"train": {"acc": 0.9}, "acc": 0.9, "metric_aliases": {"acc": "train/acc"}}
+    write_trial(tmp_path, [early, {"train": {"acc": 0.8}, "acc": 0.5}, {"train": {"acc": 0.7}}])
+    assert values(tmp_path, "acc") == [-1, 0.5, -1]
+
+
+@pytest.mark.parametrize("write", [write_trial, write_csv])
+def test_a_repeated_evaluation_is_nan(write, tmp_path):
+    """The second evaluation gives the same reward as the first, and is real all the same."""
+    config, key = {"evaluation_interval": 3}, "evaluation/env_runners/episode_return_mean"
+    rewards = [None, None, 28.0, 28.0, math.nan, 28.0, 28.0]
+    results = [rllib(i, 1.0, config=config, **{key: r}) for i, r in enumerate(rewards, 1)]
+    (write(tmp_path, results) / "params.json").write_text(json.dumps(config))
+    assert values(tmp_path, "eval reward") == [-1, -1, 28, -1, -1, 28, -1]
+    assert load_experiment(tmp_path).dataframe()[key].count() == 2
+
+
+def test_an_array_of_one_number_is_that_number(tmp_path):
+    write_trial(tmp_path, [{"score": [0.7], "v": [1]}, {"score": [], "v": [1, 2]}])
+    assert (values(tmp_path, "score"), values(tmp_path, "v")) == ([0.7, -1], [[1], [1, 2]])
+
+
+def test_headers_and_globs_are_names(tmp_path):
+    for name, lr in [("a", 0.1), ("b", 0.2)]:
+        result = {"policy_reward_mean": {"main": lr}, "agent_x": 1, "agent_y": 2}
+        write_trial(tmp_path / name, [result], {"actor": {"lr": lr}, "critic": {"lr": 1}})
+    frame = load_experiment(tmp_path).dataframe("main reward", "lr", "agent_*", "config/*/lr")
+    assert frame.iloc[1, 2:].to_dict() == {
+        "main reward": 0.2,
+        "lr": 0.2,
+        "agent_x": 1,
+        "agent_y": 2,
+        "config/actor/lr": 0.2,
+        "config/critic/lr": 1,
+    }
+    with pytest.raises(MetricNotFoundError, match="actor/lr"):
+        values(tmp_path, "config/actr/lr")
+
+
+def test_a_parameter_has_the_value_that_each_result_ran_with(tmp_path):
+    results = [rllib(i, 1.0, config={"lr": lr}) for i, lr in [(1, 0.1), (2, 0.1), (3, 0.3)]]
+    assert values(write_trial(tmp_path, results, {"lr": 0.9}), "config/lr") == [0.1, 0.1, 0.3]
+
+
+@pytest.mark.parametrize(("total", "expected"), [(2, [0.3] * 3), (7, [-1, -1, 0.3])])
+def test_the_final_parameters_are_not_invented_for_rows_before_a_clone(total, expected, tmp_path):
+    """A retry carries on from its own total time, and a clone from its donor's."""
+    keys = ("training_iteration", "iterations_since_restore", "time_total_s", "time_this_iter_s")
+    rows = [(1, 1, 1, 1), (2, 2, 2, 1), (2, 1, total, 1)]
+    write_csv(tmp_path, [dict(zip(keys, row, strict=True)) for row in rows])
+    (tmp_path / "params.json").write_text('{"lr": 0.3}')
+    assert values(tmp_path, "config/lr") == expected
 
 
 def test_trials_are_named_as_tune_names_them_and_apart(tmp_path):

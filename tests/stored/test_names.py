@@ -1,6 +1,6 @@
 from tests.streams import load_stream
 
-from .runs import error_of, rllib, run, write_trial
+from .runs import error_of, rllib, run, write_state, write_trial
 
 
 def listing(folder):
@@ -43,4 +43,37 @@ def test_a_wrong_or_ambiguous_name_gets_one_line(tmp_path):
 
 
 def test_an_experiment_without_results_says_so(tmp_path):
-    assert "has reported a result yet" in error_of("names", write_trial(tmp_path))
+    write_state(tmp_path, {"a": ("PENDING", {})})
+    assert "has reported a result yet" in error_of("names", tmp_path)
+
+
+def test_headers_globs_and_parameters_are_names_too(tmp_path):
+    write_trial(tmp_path, [{"policy_reward_mean": {"a": 1, "b": 2}}], {"opt": {"lr": 0.5}})
+    meant = {
+        name: [
+            line.split(" -> ")[1].split()
+            for line in run("names", tmp_path, name).stdout.splitlines()
+        ]
+        for name in ("b reward", "* reward", "lr")
+    }
+    assert meant == {
+        "b reward": [["policy_reward_mean/b", "2"]],
+        "* reward": [["policy_reward_mean/a", "1"], ["policy_reward_mean/b", "2"]],
+        "lr": [["config/opt/lr", "0.5"]],
+    }
+
+
+def test_the_last_argument_is_a_path_only_if_it_holds_trials(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_trial(tmp_path / "one", [{"two": 1, "loss": 3}])
+    write_trial(tmp_path / "two", [{"b": 2}])
+    (tmp_path / "loss").mkdir()
+    assert run("names", "one", "two").stdout.split()[3:] == ["b", "2", "loss", "3", "two", "1"]
+    assert run("names", "one", "two", "loss").stdout.startswith("loss -> loss")
+    assert run("names", "one", "--name", "two").stdout.startswith("two -> two")
+
+
+def test_a_value_from_an_abandoned_attempt_is_not_the_last(tmp_path):
+    results = [rllib(1, 1.0, val=1), rllib(2, 1.0), rllib(3, 1.0, val=3), rllib(2, 1.0)]
+    assert listing(write_trial(tmp_path, [*results[:2], results[3]]))["val"] == "1"
+    assert listing(write_trial(tmp_path, results))["val"] != "3"

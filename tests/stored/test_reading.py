@@ -1,13 +1,20 @@
 import math
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tune_metric_reporter import load_experiment
 from tune_metric_reporter.stored import result_file
 
-from .runs import append, lines, rllib, write_csv, write_trial
+from .runs import append, error_of, lines, rllib, write_csv, write_trial
 
 RESULTS = [rllib(i, i + 0.5, trial_id="123e4", done=False, note="é,\n=") for i in (1, 2, 3)]
+
+CELLS = st.integers() | st.floats(allow_nan=False) | st.sampled_from(["fan", "1,2", "e", True, [1]])
+KEYS = st.sampled_from(["config", "null", "a", 'x"config', "é"])
+LEAVES = st.sampled_from([1, 1.0, True, "<cut out>", '"config": {}', 'x"null', "é", None])
+TREES = st.recursive(LEAVES, lambda inner: st.dictionaries(KEYS, inner, max_size=2), max_leaves=4)
 
 
 def read(folder):
@@ -163,6 +170,60 @@ def test_ragged_rows_give_only_the_cells_that_line_up(tmp_path, caplog):
 def test_a_long_list_fits_in_a_cell(tmp_path):
     write_csv(tmp_path, [{"i": 1, "v": list(range(50_000))}])
     assert read(tmp_path) == [{"i": 1, "v": list(range(50_000))}]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('layers,lr\n"64,64",0.5\n', {"layers": "64,64", "lr": 0.5}),
+        ('layers,n\n"64,64",1\n', {"layers": "64,64", "n": 1}),
+        ("layers;time_total_s\n64,64;0.5\n", {"layers": "64,64", "time_total_s": 0.5}),
+        ("ts;r\n16.000;1.980,5\n", {"ts": 16000, "r": 1980.5}),
+        ("ts;r\n1.016.000;0,125\n", {"ts": 1016000, "r": 0.125}),
+        ("a;r\n16.000;0.25\n", {"a": 16.0, "r": 0.25}),
+        ('r,time_total_s\n"1,125","0,5"\n', {"r": 1.125, "time_total_s": 0.5}),
+    ],
+)
+def test_a_file_has_one_decimal_mark(text, expected, tmp_path):
+    assert read_csv(tmp_path, text + text.partition("\n")[2]) == [expected, expected]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abc"), CELLS), max_size=6))
+@settings(max_examples=60)
+def test_a_column_may_change_its_type_from_row_to_row(tmp_path_factory, rows):
+    rows = [{"training_iteration": at, **row} for at, row in enumerate([{}, *rows])]
+    assert read(write_csv(tmp_path_factory.mktemp("csv"), rows)) == rows
+
+
+@given(st.lists(st.dictionaries(KEYS, TREES, max_size=3), min_size=1, max_size=4), st.booleans())
+@settings(max_examples=100)
+def test_cutting_out_the_config_changes_no_result(tmp_path_factory, results, is_shared):
+    (trial,) = load_experiment(write_trial(tmp_path_factory.mktemp("json"), results * 2)).trials
+    assert list(trial.shared_results() if is_shared else trial.results()) == results * 2
+
+
+def test_results_that_a_user_asks_for_share_nothing(tmp_path):
+    first, second = read(write_trial(tmp_path, [{"config": {"lr": 1}}] * 2))
+    assert first == second and first["config"] is not second["config"]
+
+
+LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
+
+
+@pytest.mark.parametrize("name", ["progress.csv", "result.json"])
+@pytest.mark.parametrize(("text", "cause"), [(LFS_POINTER, "git lfs pull"), ("", "is empty")])
+@pytest.mark.parametrize("command", ["show", "names"])
+def test_a_file_without_results_is_named_with_its_cause(
+    command, text, cause, name, tmp_path, caplog
+):
+    (tmp_path / name).write_text(text)
+    assert "No result could be read" in error_of(command, tmp_path)
+    assert [name in message and cause in message for message in caplog.messages] == [True]
+
+
+def test_an_unreadable_json_file_gives_way_to_the_csv_file(tmp_path):
+    (write_csv(tmp_path, [{"a": 1}]) / "result.json").write_text(LFS_POINTER)
+    assert read(tmp_path) == [{"a": 1}]
 
 
 def test_json_is_preferred_unless_it_is_empty(tmp_path):

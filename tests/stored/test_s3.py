@@ -2,8 +2,8 @@ import pytest
 
 from tests.s3 import s3  # noqa: F401
 from tune_metric_reporter import load_experiment
-from tune_metric_reporter.cli import following
-from tune_metric_reporter.cli.board import Board
+from tune_metric_reporter.analysis.standings import Board
+from tune_metric_reporter.stored.discovery import Discovery
 
 from .runs import error_of, lines, records, rllib, run, write_csv, write_state, write_trial
 
@@ -29,11 +29,10 @@ def upload(bucket, key, content):
         file.write(content)
 
 
-@pytest.mark.parametrize("small_bytes", [0, 10**9])
-def test_a_uri_reads_like_a_local_folder(small_bytes, experiment, bucket, monkeypatch):
-    monkeypatch.setattr(following, "SMALL_EXPERIMENT_BYTES", small_bytes)
+def test_a_uri_reads_like_a_local_folder(experiment, bucket):
     uri = bucket.uri("my run")
     assert records(uri) == records(experiment) == records(experiment.as_uri())
+    assert load_experiment(uri).trials[1].location == "s3://runs/my run/b"
     assert records(bucket.uri("my run/b/"))[0]["status"] == "TERMINATED"
     assert load_experiment(uri).dataframe("ts").equals(load_experiment(experiment).dataframe("ts"))
 
@@ -44,7 +43,7 @@ def test_event_files_are_built_from_a_uri(experiment, bucket, tmp_path):
 
 
 def test_watching_sees_a_new_upload(experiment, bucket):
-    board = Board(bucket.uri("my run"), None, None)
+    board = Board(Discovery(bucket.uri("my run")))
     board.standings()
     longer = (experiment / "a [1]/result.json").read_text() + lines([rllib(300, 999.0)])
     upload(bucket, "my run/a [1]/result.json", longer.encode())

@@ -94,3 +94,18 @@ def test_a_failure_leaves_no_half_output(source, out, monkeypatch):
     monkeypatch.setattr(EventLog, "close", fill_disk)
     assert "No space left" in error_of("tensorboard", source, "--out", out)
     assert not out.exists()
+
+
+def test_several_paths_get_a_folder_each_and_noise_can_be_left_out(tmp_path, out):
+    paths = [write_trial(tmp_path / name / "t", [{"a": 1, "timers": {"b": 2}}]) for name in "xy"]
+    run("tensorboard", *paths, "--out", out, "--no-noise")
+    assert [list(series(out / name / "t")) for name in "xy"] == [["a"], ["a"]]
+
+
+def test_a_repeated_evaluation_in_a_csv_file_gets_no_point(source, out):
+    evaluation = {"evaluation": {"episode_reward_mean": 5.0}}
+    write_csv(source, [rllib(i, 1.0, old=True, **evaluation) for i in (2, 3, 4)])
+    (source / "params.json").write_text('{"evaluation_interval": 2, "lr": 1}')
+    run("tensorboard", source, "--out", out)
+    assert series(out / "source")["evaluation/episode_reward_mean"] == [(200, 5), (400, 5)]
+    assert session(out / "source")[0] == {"evaluation_interval": 2, "lr": 1}

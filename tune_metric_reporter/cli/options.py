@@ -2,7 +2,7 @@
 
 import click
 
-SCOPES = ("last", "all", "avg", "last-5-avg", "last-10-avg")
+from ..table import SCOPES
 
 
 def split_names(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> object:

@@ -1,102 +1,85 @@
 """`tune-metrics show`."""
 
-import json
-import math
 import time
 from contextlib import suppress
-from typing import Any
 
 import click
 from rich.console import Console
 
-from ..metrics.notices import quoted
+from ..analysis.standings import Board
+from ..display import choose_display
+from ..metrics.notices import Notices, quoted
+from ..stored.discovery import Discovery
 from ..stored.store import ExperimentError
 from ..table import Standings, TableView
-from ..writers.csv_cells import as_cell, in_quotes
-from .board import Board
+from . import options
+from .output import print_records
 
 WATCH_SECONDS = 2
 
 
 @click.command()
-@click.argument("path")
-@click.option("--metric", metavar="NAME", help="What to rank by.  [default: the reward]")
-@click.option("--mode", type=click.Choice(["min", "max"]), help="Whether less or more is better.")
+@options.paths
+@options.metric
+@options.mode
+@options.scope
+@options.over
 @click.option(
     "--columns",
     metavar="NAME,...",
     multiple=True,
-    help="The metrics to show in place of the usual ones, and parameters to add.",
+    callback=options.split_names,
+    help="Names or globs: the metrics to show in place of the usual ones, and parameters to add.",
 )
 @click.option("--watch", is_flag=True, help="Keep the table up to date until Ctrl-C.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "json", "csv"]),
-    default="table",
-    show_default=True,
-)
+@options.form
 def show(
-    path: str,
+    paths: tuple[str, ...],
     metric: str | None,
     mode: str | None,
+    scope: str,
+    over: tuple[str, ...],
     columns: tuple[str, ...],
     watch: bool,
     form: str,
 ) -> None:
-    """Print the trials in PATH, best first."""
+    """Print the trials in each PATH, best first."""
     if watch and form != "table":
         raise click.ClickException(f"--watch draws the table; leave out --format {form}.")
-    names = [name.strip() for group in columns for name in group.split(",") if name.strip()]
-    board = Board(path, metric, mode, names)
-    standings = board.standings()
-    for error in board.table.problems(final=not watch).values():
-        raise error
-    if metric and not standings.goal.mode:
-        click.echo(f"Not ranked: add --mode min or --mode max for {quoted(metric)}.", err=True)
+    discovery = Discovery(*paths)
+    board = Board(discovery, metric, mode, scope, columns, over)
     if watch:
         with suppress(KeyboardInterrupt):
-            _watch(board, standings)
-    elif form == "json":
-        click.echo(json.dumps(_finite(standings.records()), indent=2, allow_nan=False))
-    elif form == "csv":
-        click.echo(_csv(standings.records()).encode(errors="backslashreplace"), nl=False)
-    else:
+            _watch(board, discovery.notices)
+        return
+    standings = board.standings()
+    board.check_names(final=True)
+    _note_missing_mode(standings)
+    if form == "table":
         Console().print(TableView(standings), crop=False)
+    else:
+        print_records(standings.records(), form)
 
 
-def _finite(value: Any) -> Any:
-    """Strict JSON has neither NaN nor infinity."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _note_missing_mode(standings: Standings) -> None:
+    if standings.goal.metric and not standings.goal.mode:
+        metric = quoted(standings.goal.metric)
+        click.echo(f"Not ranked: add --mode min or --mode max for {metric}.", err=True)
 
 
-def _csv(records: list[dict[str, Any]]) -> str:
-    rows = [list(records[0]), *(list(record.values()) for record in records)]
-    return "".join(",".join(in_quotes(as_cell(value)) for value in row) + "\n" for row in rows)
-
-
-def _watch(board: Board, standings: Standings) -> None:
-    from rich.live import Live
-
-    console = Console()
+def _watch(board: Board, notices: Notices) -> None:
     widths: dict[str, int] = {}
-    printed = None
-    with Live(console=console, auto_refresh=False) as live:
+    is_first = True
+    with choose_display(live=True) as display:
         while True:
-            if console.is_interactive:
-                view = TableView(standings, height=console.height - 1, final=False, widths=widths)
-                live.update(view, refresh=True)
-            else:
-                view = TableView(standings, final=False, widths=widths)
-                if (lines := view.sections(console.width, console.encoding)) != printed:
-                    printed = lines
-                    console.print(view, "", crop=False)
-            time.sleep(WATCH_SECONDS)
             try:
                 standings = board.standings()
             except ExperimentError as error:
-                board.notices.once(str(error), f"{error} Still watching.")
+                notices.once(str(error), f"{error} Still watching.")
+            else:
+                if is_first:
+                    is_first = False
+                    board.check_names(final=False)
+                    _note_missing_mode(standings)
+                display.show(TableView(standings, final=False, widths=widths))
+            time.sleep(WATCH_SECONDS)

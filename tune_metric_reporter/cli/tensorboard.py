@@ -1,43 +1,60 @@
 """`tune-metrics tensorboard`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from rich.filesize import decimal
 
 from ..stored.discovery import Discovery
 from ..stored.store import is_uri, shown
+from ..stored.stored_trial import StoredTrial
+from ..table.text import counted
+from ..writers.file_names import EVENTS_PREFIX
+from . import options
 
 
 @click.command()
-@click.argument("path")
+@options.paths
 @click.option("--out", metavar="DIR", required=True, help="A new or empty local folder.")
 @click.option("--include", metavar="GLOB", multiple=True, help="Chart only these keys.")
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these keys out.")
+@click.option(
+    "--noise/--no-noise", default=True, help="Whether to chart timers, worker health and the like."
+)
 @click.option("--prefix", default="ray/tune", show_default=True, help="What each tag begins with.")
 @click.option("--step", metavar="NAME", help="The x axis.  [default: env steps, else iterations]")
 def tensorboard(
-    path: str,
+    paths: tuple[str, ...],
     out: str,
     include: tuple[str, ...],
     exclude: tuple[str, ...],
+    noise: bool,
     prefix: str,
     step: str | None,
 ) -> None:
-    """Write TensorBoard logs without duplicates from the results in PATH."""
-    source = Discovery(path)
+    """Write TensorBoard logs without duplicates from the results in each PATH."""
+    source = Discovery(*paths)
     trials = source.trials()
     try:
         folder = _unused_folder(out, source)
-        # These need numpy and tensorboardX, which the other commands should not wait for.
+        # These need numpy, which the other commands should not wait for.
+        from ..stored.rebuild import rebuild
         from ..writers.tensorboard import Charting
-        from .rebuilding import rebuild
 
-        summary = rebuild(source, trials, folder, Charting(include, exclude, prefix, step or None))
+        charting = Charting(include, exclude, prefix, step or None, noise)
+        counts = rebuild(trials, folder, charting)
     except OSError as error:
-        raise click.ClickException(
-            f"Cannot write {shown(out)}: {error.strerror or error}."
-        ) from None
-    click.echo(summary)
+        reason = error.strerror or error
+        raise click.ClickException(f"Cannot write {shown(out)}: {reason}.") from None
+    click.echo(
+        f"Wrote {counted(sum(counts), 'result')} of {counted(sum(map(bool, counts)), 'trial')}: "
+        f"{counted(charting.tag_count, 'tag')}, "
+        f"with {counted(charting.mirror_count, 'duplicate tag')} left out."
+    )
+    if empty := counts.count(0):
+        click.echo(f"{counted(empty, 'trial')} had no result.")
+    click.echo(_saving(folder, trials))
 
 
 def _unused_folder(out: str, source: Discovery) -> Path:
@@ -54,3 +71,12 @@ def _unused_folder(out: str, source: Discovery) -> Path:
             f"{shown(out)} is inside the experiment, which stays as it is. Choose another --out."
         )
     return folder
+
+
+def _saving(out: Path, trials: Sequence[StoredTrial]) -> str:
+    written = sum(file.stat().st_size for file in out.rglob(EVENTS_PREFIX + "*") if file.is_file())
+    before = sum(entry.size for trial in trials for entry in trial.event_files.values())
+    if not before:
+        return f"{decimal(written)} written; no bytes saved, as the source has no event files."
+    change = f"{decimal(abs(before - written))} {'saved' if written <= before else 'more'}"
+    return f"{decimal(written)} in place of {decimal(before)}: {change}."

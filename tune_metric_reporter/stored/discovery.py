@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..metrics.flatten import numbered
 from ..metrics.notices import Notices
 from .search import Search, short_name
-from .store import ExperimentError
+from .store import ExperimentError, is_uri
 from .stored_trial import StoredTrial
 
 
@@ -35,6 +35,14 @@ class Discovery:
         trials = list(found.values())
         _name_apart(trials)
         return trials
+
+
+def holds_trials(location: str) -> bool:
+    """Tells a path from a metric's name. Any URI counts as a path."""
+    try:
+        return is_uri(location) or bool(Discovery(location).trials())
+    except ExperimentError:
+        return False
 
 
 def _labels(roots: Sequence[str]) -> list[str]:

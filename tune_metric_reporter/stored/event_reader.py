@@ -5,6 +5,7 @@ Import it only when needed: tensorboardX is slow to import.
 
 import re
 import struct
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -51,10 +52,10 @@ class EventResults(ResultFile):
 
     def read(self, last: int | None = None) -> Iterator[Result]:
         points = self._points() if self._prefix else _merged_by_step(self._points())
-        # The step of each iteration of the attempt that the trial is on.
-        steps: list[int] = []
+        iterations = _Iterations()
         for point in points:
-            result = _result(point, steps)
+            result = _result(point)
+            result.setdefault(catalog.ITERATION, iterations.of(point.step, result))
             if self.parameters:
                 result[catalog.CONFIG] = self.parameters | result.get(catalog.CONFIG, {})
             yield result
@@ -142,9 +143,9 @@ def _merged_by_step(points: Iterable[_Point]) -> list[_Point]:
     return [merged[step] for step in sorted(merged)]
 
 
-def _result(point: _Point, steps: list[int]) -> Result:
-    """Puts back what Ray's logger leaves out of its charts: the iteration and the time."""
-    result: Result = {}
+def _result(point: _Point) -> Result:
+    """Makes counts exact integers again, and gathers the parameters."""
+    result: Result = {"timestamp": point.wall_time}
     rounded_step = _FLOAT32.unpack(_FLOAT32.pack(point.step))[0]
     for path, value in point.values.items():
         if path.startswith(_PARAMETER):
@@ -155,15 +156,24 @@ def _result(point: _Point, steps: list[int]) -> Result:
             result[path] = point.step
         else:
             result[path] = _whole(value)
-    iteration = point.step
-    if any(result.get(key) == point.step for key in spellings("ts")):
-        # The x axis counts env steps, so iterations are counted, less those that were undone.
-        is_restored = result.get("iterations_since_restore") == 1
-        while steps and steps[-1] > point.step - is_restored:
-            steps.pop()
-        steps.append(point.step)
-        iteration = len(steps)
-    return {catalog.ITERATION: iteration, "timestamp": point.wall_time, **result}
+    return result
+
+
+class _Iterations:
+    """Ray's logger charts no iteration. It is the step, unless steps count env steps."""
+
+    def __init__(self) -> None:
+        # The step of each iteration of the attempt that the trial is on.
+        self._steps: list[int] = []
+        self._counts_env_steps = False
+
+    def of(self, step: int, result: Result) -> int:
+        steps = self._steps
+        self._counts_env_steps |= any(result.get(key) == step for key in spellings("ts"))
+        if result.get("iterations_since_restore") == 1 or (steps and step < steps[-1]):
+            del steps[bisect_left(steps, step) :]
+        steps.append(step)
+        return len(steps) if self._counts_env_steps else step
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from ..metrics import catalog
-from ..metrics.flatten import Scan, scan, value_at
+from ..metrics.flatten import value_at
 from ..metrics.names import Names
 from ..metrics.notices import Notices, quoted
 from ..metrics.stream import Measurement, TrialStream
@@ -84,6 +84,10 @@ class StoredTrial:
         return status if status in STATUSES else None
 
     @property
+    def trainable(self) -> str | None:
+        return self.state.trainable if self.state else None
+
+    @property
     def failure_count(self) -> int:
         count = self.state.failure_count if self.state else self._run_state.get("num_failures")
         return count if type(count) is int else 0
@@ -124,6 +128,12 @@ class StoredTrial:
         own = self.last_result.get(catalog.CONFIG)
         config = getattr(self.source, "parameters", {}) | (own if type(own) is dict else {})
         return config or (self.state.config if self.state else {})
+
+    @property
+    def has_config(self) -> bool:
+        """False if nothing is left but progress.csv or event files, which hold no parameters."""
+        is_json = isinstance(self.source, JsonResults)
+        return bool(self.config or self.state or is_json or PARAMS_JSON in self.files)
 
     @property
     def searched(self) -> dict[str, Any] | None:
@@ -198,19 +208,6 @@ class StoredTrial:
             self.notices.once((self.path, ERROR_TEXT), f"Cannot read {ERROR_TEXT}: {error}.")
         return ""
 
-    def scan(self, result: Result) -> Scan:
-        return scan(result)
-
-    @property
-    def result_name(self) -> str:
-        return self.chosen_file or (RESULT_JSON if self.entry(RESULT_JSON).size else PROGRESS_CSV)
-
-    def result_file(self) -> ResultFile | None:
-        return next(self._result_files(), None)
-
-    def error_message(self) -> str | None:
-        return self.error_text(4096).strip().rpartition("\n")[2]
-
     def entry(self, name: str) -> Entry:
         return self.files.get(name, Entry(is_folder=False))
 
@@ -223,6 +220,11 @@ class StoredTrial:
     @property
     def result_bytes(self) -> int:
         return sum(entry.size for entry in self.result_entries.values())
+
+    @property
+    def modified(self) -> float:
+        """When the results were last written, in seconds since 1970."""
+        return max((entry.modified for entry in self.result_entries.values()), default=0)
 
     @property
     def event_files(self) -> dict[str, Entry]:
