@@ -1,7 +1,7 @@
 """Ray's TensorBoard logger, replaced."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,15 +75,14 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
         self._charting = Charting(**self._arguments)
 
     def _open(self, trial: Trial) -> _TrialEvents:
-        folder = Path(trial.local_path or "")
-        announce_to_wandb(folder)
-        log = _TrialEvents(folder, self._charting)
-        if hasattr(trial, "run_metadata") or hasattr(trial, "last_result"):
+        path = Path(trial.local_path or "")
+        announce_to_wandb(path)
+        log = _TrialEvents(path, self._charting)
+        if hasattr(trial, "run_metadata"):
             log.continue_after(ray_private.stored_result(trial))
-        if stored := stored_folder(trial):
-            known = {log.path.name, *(path.name for path in folder.glob(self._FILE_PATTERN))}
-            with suppress(Exception):
-                log.add_earlier(Earlier.read(*stored, known))
+        if stored_folder(trial) and (folder := self._folder_of(trial)).stored and not folder.is_new:
+            known = {log.path.name, *(file.name for file in path.glob(self._FILE_PATTERN))}
+            self._errands.add(partial(Earlier.read, *folder.stored, known), log.add_earlier)
         return log
 
     def _start(self, log: _TrialEvents, trial: Trial) -> None:
