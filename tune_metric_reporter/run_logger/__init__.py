@@ -1,0 +1,5 @@
+"""Logging for a training loop that Tune does not run."""
+
+from .logger import RunLogger
+
+__all__ = ["RunLogger"]
