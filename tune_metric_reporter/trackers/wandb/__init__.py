@@ -1,0 +1,1 @@
+"""The logger for Weights & Biases."""
