@@ -1,7 +1,122 @@
-"""Records what results alone do not tell about a trial, such as the run's metric."""
+"""Records what results alone do not tell about a trial: the run's goal, which result each
+checkpoint belongs to, and whose checkpoint the trial started from. docs/analysis.md has the format.
+"""
 
+import posixpath
+import time
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakSet
+
+from ray.tune.experiment import Trial
+
+from ...metrics import catalog
+from ...stored.stored_trial import RECORDS_JSONL
+from ...writers.json_log import JsonLinesLog
+from ..run import Run, join_run
+from .text import TextLogger
+
+_recorded_runs: "WeakSet[Run]" = WeakSet()
 
 
 def record_this_run(state: dict[str, Any] | None = None) -> None:
-    """Call from a `setup` method. A run gets one recorder, however many of our objects it holds."""
+    """Call from a `setup` method. A run gets one recorder, however many of our objects it holds.
+
+    `state` is the calling logger's, because Tune has restored its callbacks before ours joins them.
+    """
+    run = join_run(resolves_names=False)
+    if run is not None and run not in _recorded_runs:
+        _recorded_runs.add(run)
+        recorder = Recorder(run.objectives, bool(run.mutated_parameters))
+        recorder.set_state(state or {})
+        run.add_callback(recorder)
+
+
+@dataclass(slots=True)
+class _Progress:
+    #: The "start" record, which waits for its iteration: that of the next result.
+    start: dict[str, Any] | None = None
+    #: The config in the latest "start" record. PBT replaces a config, and never edits it.
+    config: Any = None
+    #: These two tell a result from one of the same iteration before a rewind.
+    iteration: Any = None
+    total_time: Any = None
+
+
+class Recorder(TextLogger[JsonLinesLog]):
+    _FILE_PATTERN = RECORDS_JSONL
+
+    def __init__(self, objectives: list[tuple[str, str | None]], is_population: bool) -> None:
+        super().__init__()
+        self._goal = {"objectives": objectives, "population": is_population}
+        self._progress: dict[Trial, _Progress] = {}
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        is_first = trial not in self._progress
+        progress = self._progress.setdefault(trial, _Progress())
+        progress.iteration = progress.total_time = None
+        if is_first:
+            self._record(trial, "goal", self._goal)
+        source = _source(trial, trials)
+        is_population = self._goal["population"] or bool(source and source[0] != trial.trial_id)
+        if source or is_population or not is_first:
+            progress.start = {"source_trial_id": None, "source_checkpoint": None}
+            if source:
+                progress.start["source_trial_id"], progress.start["source_checkpoint"] = source
+            if is_population:
+                progress.start[catalog.CONFIG] = trial.config
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **_: Any
+    ) -> None:
+        progress = self._progress.get(trial)
+        if progress is None:
+            return
+        progress.iteration = result.get(catalog.ITERATION)
+        progress.total_time = result.get(catalog.TOTAL_TIME)
+        if (start := progress.start) is not None:
+            progress.start = None
+            config = start.pop(catalog.CONFIG, progress.config)
+            if config is not progress.config:
+                progress.config = config
+                start[catalog.CONFIG] = config
+            self._record(trial, "start", {"iteration": progress.iteration, **start})
+
+    def on_checkpoint(
+        self, iteration: int, trials: list[Trial], trial: Trial, checkpoint: Any, **_: Any
+    ) -> None:
+        # Tune lets a trial train no further while it saves, whoever asked for the checkpoint.
+        progress = self._progress.get(trial, _Progress())
+        fields = {"iteration": progress.iteration, catalog.TOTAL_TIME: progress.total_time}
+        self._record(trial, "checkpoint", {"name": _split(checkpoint.path)[1], **fields})
+
+    def log_trial_end(self, trial: Trial, failed: bool = False) -> None:
+        self._progress.pop(trial, None)
+        super().log_trial_end(trial, failed)
+
+    def _record(self, trial: Trial, kind: str, fields: dict[str, Any]) -> None:
+        record = {"kind": kind, "trial_id": trial.trial_id, "time": time.time(), **fields}
+        self.log_trial_result(0, trial, record)
+
+    def _open(self, trial: Trial) -> JsonLinesLog:
+        return JsonLinesLog(self._FILE_PATTERN, self._folder_of(trial), self._notices)
+
+
+def _source(trial: Trial, trials: list[Trial]) -> tuple[str | None, str] | None:
+    """The checkpoint that a trial is about to load, as (its owner's id, its folder's name).
+
+    The owner is None for a checkpoint from outside the experiment.
+    """
+    if trial.checkpoint is None:
+        return None
+    folder, name = _split(trial.checkpoint.path)
+    # A trial's own checkpoint is the usual one, and there may be thousands of trials.
+    for candidates in ([trial], trials):
+        for owner in candidates:
+            if owner.storage and _split(owner.storage.trial_fs_path)[1] == _split(folder)[1]:
+                return owner.trial_id, name
+    return None, name
+
+
+def _split(path: str) -> tuple[str, str]:
+    return posixpath.split(str(path).replace("\\", "/").rstrip("/"))
