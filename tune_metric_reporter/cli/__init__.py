@@ -4,10 +4,15 @@ from typing import Any
 
 import click
 
+from ..analysis.plots import MissingExtraError
 from ..metrics.errors import MetricError
 from ..stored.store import ExperimentError
+from .best import best
+from .compare import compare
 from .demo import demo
+from .lineage import lineage
 from .names import names
+from .plot import curves, plot
 from .show import show
 from .tensorboard import tensorboard
 
@@ -16,11 +21,13 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (ExperimentError, MetricError) as error:
+        except (ExperimentError, MetricError, MissingExtraError) as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from None
 
 
-@click.group(cls=_Group, commands=[demo, names, show, tensorboard])
+@click.group(
+    cls=_Group, commands=[best, compare, curves, demo, lineage, names, plot, show, tensorboard]
+)
 def main() -> None:
     """Look at stored or running Ray Tune experiments.
 

@@ -111,7 +111,7 @@ def comparable(value: Any, depth: int = _COMPARED_DEPTH) -> Hashable:
     if isinstance(value, FunctionType):
         # All lambdas have one name, and those from one line differ only in what they captured.
         return (value.__code__, inner(value.__defaults__), inner(_captured(value)))
-    if kind.__repr__ is object.__repr__:
+    if not any("__repr__" in vars(base) for base in kind.__mro__[:-1]):
         return (kind.__qualname__, inner(getattr(value, "__dict__", None)))
     return format_value(value)
 

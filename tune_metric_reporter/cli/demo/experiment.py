@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from ray import train, tune
-from ray.tune.schedulers import PopulationBasedTraining
 
 from ...tune.loggers.defaults import default_callbacks
 from ...tune.reporter.metric_reporter import MetricReporter
 from .learner import CorridorWalker
 
-POPULATION = 3
+CONCURRENT_TRIALS = 3
 
 
-def run_demo(storage: Path, stock: bool) -> None:
+def run_demo(storage: Path, stock: bool) -> Path:
+    """Runs two learning rates with three seeds each, and returns the experiment's folder."""
     # Our run uses the names of RLlib 2.9, on which stock Ray would fail.
     reward, steps = "episode_reward_mean", "timesteps_total"
     ours: dict[str, Any] = {"progress_reporter": MetricReporter(), "callbacks": default_callbacks()}
@@ -25,23 +25,16 @@ def run_demo(storage: Path, stock: bool) -> None:
             "num_env_steps_sampled_lifetime",
             {},
         )
-    scheduler = PopulationBasedTraining(
-        time_attr=steps,
-        perturbation_interval=2500,
-        hyperparam_mutations={"lr": tune.loguniform(1e-2, 1e-1)},
-        synch=True,
-    )
     run_config: Any = getattr(tune, "RunConfig", None) or train.RunConfig
     name = time.strftime("demo_%Y-%m-%d_%H-%M-%S")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         results = tune.Tuner(
             CorridorWalker,
-            param_space={"lr": tune.grid_search([0.003, 0.02, 0.06]), "seed": 1},
+            param_space={"lr": tune.grid_search([0.02, 0.06]), "seed": tune.grid_search([1, 2, 3])},
             tune_config=tune.TuneConfig(
                 metric=reward,
                 mode="max",
-                scheduler=scheduler,
                 reuse_actors=True,
                 trial_name_creator=lambda trial: f"walker_{trial.trial_id[-1]}",
             ),
@@ -49,3 +42,4 @@ def run_demo(storage: Path, stock: bool) -> None:
         ).fit()
     if results.errors:
         raise results.errors[0]
+    return storage / name

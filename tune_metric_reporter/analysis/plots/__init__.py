@@ -1,0 +1,14 @@
+"""Learning curves, as a matplotlib figure or as text. Both need the `plot` extra."""
+
+from importlib.util import find_spec
+
+INSTALL = "pip install 'tune-metric-reporter[plot]'"
+
+
+class MissingExtraError(ImportError):
+    """A plot was asked for without the `plot` extra."""
+
+
+def require(library: str) -> None:
+    if find_spec(library) is None:
+        raise MissingExtraError(f"A plot needs {library}, which comes with: {INSTALL}")
