@@ -8,7 +8,15 @@ _LISTED = 6
 
 
 class MetricError(ValueError):
-    """A metric name does not mean exactly one key of a result."""
+    """A metric name does not mean exactly one key of a result. Catch this for either cause.
+
+    >>> from tune_metric_reporter import resolve_metric
+    >>> try:
+    ...     resolve_metric("accuracy", {"loss": 0.3})
+    ... except MetricError as error:
+    ...     print(error.name)
+    accuracy
+    """
 
     def __init__(
         self,
@@ -36,14 +44,44 @@ class MetricError(ValueError):
 
 
 class MetricNotFoundError(MetricError):
+    """No key matches the name. `candidates` are the nearest ones.
+
+    >>> from tune_metric_reporter import resolve_metric
+    >>> try:
+    ...     resolve_metric("val_los", {"val_loss": 0.3})
+    ... except MetricNotFoundError as error:
+    ...     print(error)
+    "val_los" matches nothing that the result holds. Did you mean "val_loss"?
+    """
+
     def __str__(self) -> str:
         hint = f" Did you mean {self._listed('or')}?" if self.candidates else ""
         return f"{self._subject} matches nothing that {self._source}.{hint}"
 
 
 class AmbiguousMetricError(MetricError):
+    """Several keys match the name. `candidates` lists them.
+
+    >>> from tune_metric_reporter import resolve_metric
+    >>> try:
+    ...     resolve_metric("loss", {"train/loss": 0.2, "val/loss": 0.3})
+    ... except AmbiguousMetricError as error:
+    ...     print(error.candidates)
+    ['train/loss', 'val/loss']
+    """
+
     def __str__(self) -> str:
         return (
             f"{self._subject} matches several keys that {self._source}: {self._listed('and')}."
             " Give more of the path."
+        )
+
+
+class PartialNameError(MetricNotFoundError):
+    """The name is only the end of one of the user's own keys, which no decision may rest on."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self._subject} is only the end of a key that {self._source}. "
+            f"Did you mean {self._listed('or')}? Then write that in full."
         )

@@ -16,10 +16,13 @@ def quoted(text: object) -> str:
 
 
 class Notices:
-    """Logs one warning a topic, for up to MAX_NOTICES topics."""
+    """Logs one warning per topic, for up to MAX_NOTICES topics."""
 
     def __init__(self) -> None:
         self._told: set[Hashable] = set()
+
+    def __contains__(self, topic: Hashable) -> bool:
+        return topic in self._told
 
     def once(self, topic: Hashable, message: object) -> None:
         if topic in self._told or len(self._told) >= MAX_NOTICES:

@@ -11,10 +11,14 @@ from ..run import join_run
 
 @public
 class MetricResolver(Public, Callback):
-    """Lets schedulers, searchers, stop criteria and checkpoints use any name that resolves.
+    """Lets schedulers, searchers, stop criteria and checkpoints use old and short names.
 
     `MetricReporter` and `DedupTBLogger` each do that too. Add this callback to have it without
-    them, or to give names of your own: `aliases={"score": "custom_metrics/score_mean"}`.
+    them, or to give names of your own:
+
+    >>> from ray import tune
+    >>> resolver = MetricResolver(aliases={"score": "custom_metrics/score_mean"})
+    >>> run_config = tune.RunConfig(callbacks=[resolver], stop={"score": 0.9})
     """
 
     def __init__(self, aliases: Mapping[str, str] | None = None) -> None:
@@ -29,4 +33,4 @@ class MetricResolver(Public, Callback):
 
     def setup(self, *args: Any, **info: Any) -> None:
         if run := join_run():
-            run.add_aliases(self._arguments["aliases"])
+            run.resolve_names(self._arguments["aliases"])

@@ -1,0 +1,66 @@
+"""Reaches a trial's last result and its checkpoints."""
+
+import copy
+import math
+from collections.abc import Mapping
+from functools import cache, wraps
+from typing import Any
+
+from ray.tune import ExperimentAnalysis
+from ray.tune.experiment import Trial
+
+from ...metrics.flatten import value_at
+
+
+def stored_result(trial: Trial) -> Mapping[str, Any]:
+    """`trial.last_result`, which is slow, and waits for the actor of a trial yet to report."""
+    result = getattr(getattr(trial, "run_metadata", None), "last_result", None)
+    return result if isinstance(result, dict) else trial.last_result
+
+
+def set_last_result(trial: Trial, result: dict[str, Any]) -> None:
+    trial.run_metadata.last_result = result
+
+
+def _checkpoints(trial: Trial) -> Any:
+    return trial.run_metadata.checkpoint_manager
+
+
+def checkpoint_score_attribute(trial: Trial) -> str | None:
+    attribute: str | None = _checkpoints(trial)._checkpoint_config.checkpoint_score_attribute
+    return attribute
+
+
+def set_checkpoint_score_attribute(trial: Trial, key: str) -> None:
+    manager = _checkpoints(trial)
+    manager._checkpoint_config = copy.copy(manager._checkpoint_config)
+    manager._checkpoint_config.checkpoint_score_attribute = key
+
+
+def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
+    """The metrics that the trial was, or would be, restored with."""
+    latest = _checkpoints(trial).latest_checkpoint_result
+    return (latest and latest.metrics) or {}
+
+
+@cache
+def skip_unscored_checkpoints() -> None:
+    """Has `ExperimentAnalysis.get_best_checkpoint` skip a checkpoint without the metric.
+
+    `Result.get_best_checkpoint` does so by itself, while this one raises a KeyError.
+    """
+    cls: Any = ExperimentAnalysis
+    with_scores = cls._get_trial_checkpoints_with_metric
+
+    @wraps(with_scores)
+    def skipping(analysis: Any, trial: Trial, metric: str | None = None) -> Any:
+        try:
+            return with_scores(analysis, trial, metric)
+        except KeyError:
+            name = metric or analysis.default_metric
+            if name not in trial.metric_analysis:
+                raise
+            kept = _checkpoints(trial).best_checkpoint_results
+            return [(item.checkpoint, value_at(item.metrics, name, math.nan)) for item in kept]
+
+    cls._get_trial_checkpoints_with_metric = skipping
