@@ -19,7 +19,7 @@ from tests.streams import load_stream
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import DedupTBLogger, MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.local_ray import local_ray
-from tune_metric_reporter.tune import ray_private
+from tune_metric_reporter.tune.ray_private import controller
 
 STREAMS = ("2.61.0-ppo", "2.61.0-dqn", "2.61.0-ppo-old-stack-custom-metrics")
 TRIALS = 2
@@ -128,7 +128,7 @@ def resolving(stream):
 
     No logger runs, which makes the driver's time as small, and the share as large, as they get.
     """
-    ray_private._wrap_controller(TuneController)  # The timer must lie outside our wrapper.
+    controller._wrap_results(TuneController)  # The timer must lie outside our wrapper.
     handle, handling, driver = TuneController._process_trial_result, [], []
 
     def timed(*arguments):

@@ -7,6 +7,7 @@ take turns in a fixed order, so a run is also repeatable.
 
 import os
 import traceback
+import uuid
 from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -17,6 +18,7 @@ from ray.air.execution import FixedResourceManager
 from ray.air.execution._internal import RayActorManager, actor_manager
 from ray.exceptions import RayTaskError
 from ray.train._internal import session
+from ray.train._internal.storage import StorageContext
 from ray.tune.execution import tune_controller
 
 
@@ -74,10 +76,17 @@ def inline_actors(cpus=4):
     def manager(resource_manager):
         return RayActorManager(_Resources({"CPU": cpus}))
 
+    # Tune names its staging folder by the second, and quick runs would share one.
+    def init_storage(storage, *args, **kwargs):
+        with patch("ray.tune.utils.date_str", lambda: uuid.uuid4().hex):
+            construct(storage, *args, **kwargs)
+
+    construct = StorageContext.__init__
     environment = {"TUNE_DISABLE_RESOURCE_CHECKS": "1", "RAY_CHDIR_TO_TRIAL_DIR": "1"}
     with (
         patch.object(tune_controller, "RayActorManager", manager),
         patch.object(actor_manager, "random", SimpleNamespace(shuffle=_oldest_first)),
+        patch.object(StorageContext, "__init__", init_storage),
         patch.dict(os.environ, environment),
     ):
         yield

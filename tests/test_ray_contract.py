@@ -1,119 +1,105 @@
-"""Holds Ray to each private name in `tune/hooks.py`. A failure here names what has moved."""
+"""Holds Ray to each private name in `tune/ray_private`. A failure here names what has moved."""
 
 import logging
-from importlib import import_module
 
 import pytest
 from ray import tune
 from ray.tune import schedulers, stopper
 from ray.tune.execution.tune_controller import TuneController
 
+from tests.names.scripted import OLD_NAMES, last_iterations, run_scripted
 from tests.tuning import CheckpointConfig, fit
-from tune_metric_reporter import MetricReporter, MetricResolver
+from tune_metric_reporter import MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.metrics.notices import Notices
-from tune_metric_reporter.tune import ray_private
+from tune_metric_reporter.tune.ray_private import names, trials
+from tune_metric_reporter.tune.ray_private.names import PRIVATE_NAMES, Part, moved_names
+from tune_metric_reporter.tune.ray_private.schedulers import (
+    SchedulerSettings,
+    plateau_metric,
+    single_stoppers,
+)
 
 pytestmark = pytest.mark.integration
 
 NAMES = {"metric": "m", "mode": "min", "time_attr": "t"}
 
 
-class Counter(tune.Trainable):
-    def step(self):
-        return {"m": self.iteration, "t": self.iteration + 1}
-
-    def save_checkpoint(self, checkpoint_dir):
-        return {"nothing": None}
-
-
-@pytest.fixture
-def fresh_hooks(monkeypatch):
-    monkeypatch.setattr(ray_private, "_notices", Notices())
-    monkeypatch.setattr(
-        ray_private, "_wrap_output_choice", ray_private._wrap_output_choice.__wrapped__
-    )
-    monkeypatch.setattr(ray_private, "_wrap_controller", ray_private._wrap_controller.__wrapped__)
+@pytest.fixture(autouse=True)
+def fresh_notices(monkeypatch):
+    monkeypatch.setattr(names, "_notices", Notices())
+    yield
+    trials._can_list_checkpoints.cache_clear()
 
 
-@pytest.mark.parametrize(
-    "name", ["_process_trial_result", "_process_trial_save", "_validate_result_metrics"]
-)
-def test_the_controller_has_the_methods_that_we_wrap(name):
-    assert callable(getattr(TuneController, name))
+@pytest.mark.parametrize("entry", PRIVATE_NAMES, ids=lambda e: f"{e.part.name}-{e.owner}")
+def test_ray_has_every_name_in_the_table(entry):
+    if entry.used_by == "PB2":
+        pytest.importorskip("ray.tune.schedulers.pb2", exc_type=ImportError)
+    assert moved_names(entry) == []
+    assert len(moved_names(entry._replace(names=entry.names + " _never_there"))) == 1
 
 
 @pytest.mark.parametrize(
     ("scheduler", "max_t", "needs_time", "mutated"),
     [
-        (schedulers.ASHAScheduler(**NAMES, max_t=7), 7, False, []),
-        (schedulers.HyperBandScheduler(**NAMES, max_t=7), 7, True, []),
-        (schedulers.HyperBandScheduler(**NAMES, stop_last_trials=False), None, True, []),
-        (schedulers.MedianStoppingRule(**NAMES), None, False, []),
+        (schedulers.ASHAScheduler(**NAMES, max_t=7), 7, False, ()),
+        (schedulers.HyperBandScheduler(**NAMES, max_t=7), 7, True, ()),
+        (schedulers.HyperBandScheduler(**NAMES, stop_last_trials=False), None, True, ()),
+        (schedulers.MedianStoppingRule(**NAMES), None, False, ()),
         (
             schedulers.PopulationBasedTraining(**NAMES, hyperparam_mutations={"a": {"b": [1]}}),
-            *(None, True, ["a/b"]),
+            *(None, True, ("a/b",)),
         ),
-        (schedulers.ResourceChangingScheduler(schedulers.ASHAScheduler(**NAMES)), 100, False, []),
+        (schedulers.ResourceChangingScheduler(schedulers.ASHAScheduler(**NAMES)), 100, False, ()),
     ],
 )
 def test_schedulers_keep_their_settings_where_we_read_them(scheduler, max_t, needs_time, mutated):
-    settings = ray_private.SchedulerSettings.of(scheduler)
+    settings = SchedulerSettings.of(scheduler)
     assert (settings.time_attr, settings.max_t, settings.needs_time) == ("t", max_t, needs_time)
-    assert (settings.mode, settings.mutated_parameters, settings.is_pb2) == ("min", mutated, False)
+    assert (settings.mode, settings.mutated_parameters) == ("min", mutated)
 
 
 def test_stoppers_keep_their_parts_where_we_read_them():
     parts = [stopper.TrialPlateauStopper("a"), stopper.ExperimentPlateauStopper("b")]
     combined = stopper.CombinedStopper(parts[0], stopper.CombinedStopper(parts[1]))
-    assert list(map(ray_private.plateau_metric, ray_private.single_stoppers(combined))) == [
-        "a",
-        "b",
-    ]
+    assert list(map(plateau_metric, single_stoppers(combined))) == ["a", "b"]
 
 
-def test_a_running_experiment_has_every_part_that_we_reach_for(ray_cluster, tmp_path, caplog):
-    scheduler, seen = schedulers.HyperBandScheduler(**NAMES, max_t=3), {}
-
-    class Probe(tune.Callback):
-        def setup(self, **info):
-            seen["controller"] = ray_private.Controller.calling()
-
-        def on_trial_save(self, iteration, trials, trial, **info):
-            seen["milestone"] = ray_private.hyperband_milestone(scheduler, trial)
-            seen["score"] = ray_private.checkpoint_score_attribute(trial)
-            seen["metrics"] = ray_private.latest_checkpoint_metrics(trial)
-
-    checkpoints = CheckpointConfig(checkpoint_frequency=1, checkpoint_score_attribute="m")
-    options = {"progress_reporter": MetricReporter(), "checkpoint_config": checkpoints}
-    fit(Counter, tmp_path, None, {"scheduler": scheduler}, callbacks=[Probe()], **options)
-    assert seen["controller"].experiment_path == str(tmp_path / "experiment")
-    assert seen["controller"].interceptor is not None
-    assert (seen["milestone"], seen["score"], seen["metrics"]["t"]) == (3, "m", 3)
-    assert "does not fit" not in caplog.text
-
-
-def test_the_user_is_told_if_the_choice_of_reporter_has_moved(fresh_hooks, monkeypatch, caplog):
-    monkeypatch.delattr(import_module("ray.tune.tune"), "get_air_verbosity")
-    MetricReporter()
-    assert "get_air_verbosity" in caplog.text
-    assert "RAY_AIR_NEW_OUTPUT=0" in caplog.text
-
-
-def test_the_user_is_told_if_the_controller_has_changed_and_the_run_goes_on(
-    ray_cluster, fresh_hooks, monkeypatch, tmp_path, caplog
+@pytest.mark.parametrize("moved", [None, *Part])
+def test_a_moved_name_is_reported_once_and_only_its_part_is_left_to_ray(
+    moved, inline, monkeypatch, tmp_path, caplog
 ):
+    table = [e._replace(names="_never_there") if e.part is moved else e for e in PRIVATE_NAMES]
+    monkeypatch.setattr(names, "PRIVATE_NAMES", table)
+    trials._can_list_checkpoints.cache_clear()
+    # Under Ray's own keys, so that stock Ray can run it as well.
+    real = {"metric": "skill", "time_attr": "training_iteration"}
+    scheduler = schedulers.ASHAScheduler(**OLD_NAMES | real, max_t=4, grace_period=2)
+    grid = run_scripted(
+        tmp_path,
+        [{"skill": 9}, {"skill": 1}],
+        {"scheduler": scheduler, "max_concurrent_trials": 1},
+        callbacks=[MetricResolver({"steps": "ts"}), *default_callbacks()],
+        progress_reporter=MetricReporter(),
+        stop=stopper.TrialPlateauStopper("training_iteration"),
+        checkpoint_config=CheckpointConfig(checkpoint_frequency=1),
+    )
+    assert last_iterations(grid) == [4, 2]
+    assert ("steps" in grid[0].metrics) == (moved not in (Part.RUN, Part.RESULTS))
+    told = [record.getMessage() for record in caplog.records if "does not fit" in record.message]
+    assert [moved.value in text and "_never_there" in text for text in told] == [True] * bool(moved)
+
+
+def test_a_method_that_is_really_gone_is_noticed(inline, monkeypatch, tmp_path, caplog):
+    class Counter(tune.Trainable):
+        def step(self):
+            return {"t": self.iteration + 1}
+
     monkeypatch.delattr(TuneController, "_process_trial_save")
-    no_checkpoints = CheckpointConfig(checkpoint_at_end=False)
-    options = {"stop": {"t": 2}, "checkpoint_config": no_checkpoints, "verbose": 0}
-    (result,) = fit(Counter, tmp_path, callbacks=[MetricResolver()], **options)
+    options = {"stop": {"n": 2}, "checkpoint_config": CheckpointConfig(checkpoint_at_end=False)}
+    (result,) = fit(Counter, tmp_path, callbacks=[MetricResolver({"n": "t"})], verbose=0, **options)
     assert result.metrics["t"] == 2
-    assert "_process_trial_save" in caplog.text
-    assert "Metric names will not be resolved" in caplog.text
-
-
-def test_a_name_that_has_moved_on_a_trial_gives_a_plain_error():
-    with pytest.raises(RuntimeError, match=r"does not fit Ray .*run_metadata"):
-        ray_private.latest_checkpoint_metrics(object())
+    assert f"TuneController._process_trial_save. {Part.CHECKPOINTS.value}" in caplog.text
 
 
 class CountsItsPrints:
@@ -130,7 +116,7 @@ class ReportsAnObject(tune.Trainable):
 
 
 @pytest.fixture
-def run_with_an_object(ray_cluster, tmp_path, monkeypatch):
+def run_with_an_object(inline, tmp_path, monkeypatch):
     """Returns how often results were printed on their way to the callbacks, and those results."""
     monkeypatch.setenv("TUNE_DISABLE_AUTO_CALLBACK_LOGGERS", "1")
 
@@ -174,14 +160,3 @@ def test_debug_messages_that_are_shown_hold_the_whole_result(run_with_an_object,
     log.removeHandler(caplog.handler)
     assert "'object': <printed>" in caplog.text
     assert "{...}" not in caplog.text
-
-
-def test_names_are_still_resolved_if_the_actor_manager_has_changed(
-    run_with_an_object, monkeypatch, caplog
-):
-    monkeypatch.setattr(ray_private, "_notices", Notices())
-    spare = ray_private._spare_debug_messages
-    monkeypatch.setattr(ray_private, "_spare_debug_messages", lambda manager: spare(object()))
-    _, results = run_with_an_object(MetricResolver(aliases={"round": "training_iteration"}))
-    assert [result["round"] for result in results] == [1, 2, 3, 4]
-    assert "schedule_actor_task" in caplog.text

@@ -8,7 +8,7 @@ from numbers import Real
 import pytest
 
 from tests.streams import STREAMS, load_stream, measured, quantity
-from tune_metric_reporter import MetricNotFoundError, resolve_metric
+from tune_metric_reporter import MetricNotFoundError, get_metric, resolve_metric
 from tune_metric_reporter.metrics.flatten import flatten
 from tune_metric_reporter.metrics.kinds import Kind, kind_of
 from tune_metric_reporter.metrics.names import Names
@@ -101,6 +101,16 @@ def test_only_what_can_diverge_is_charted_as_nan():
             "learner_results/default_policy/mean_kl_loss",
         ),
         ("2.61.0-ppo", "learner_results/default_policy/entropy", "learners/default_policy/entropy"),
+        (
+            NEW_2_20,
+            "evaluation/episode_len_max",
+            "evaluation_results/env_runner_results/episode_len_max",
+        ),
+        (
+            NEW_2_20,
+            "evaluation/episode_duration_sec_mean",
+            "evaluation_results/env_runner_results/episode_duration_sec_mean",
+        ),
         (NEW_2_20, "total_loss", "learner_results/default_policy/total_loss"),
         (NEW_2_35, "total_loss", "learners/default_policy/total_loss"),
         (NEW_2_35, "timesteps_total", "num_env_steps_sampled_lifetime"),
@@ -120,6 +130,16 @@ def test_no_other_name_leads_to_the_count_of_minibatch_passes(stream):
             name = f"{group}num_env_steps_trained{ending}"
             key = measurement.key_of(name) or ""
             assert key == name or not key.startswith(("learners/", "learner_results/"))
+
+
+@pytest.mark.parametrize("stream", [name for name in STREAMS if "multi-agent" in name])
+def test_agent_timesteps_total_counts_every_agents_steps(stream):
+    trial = TrialStream(Names(sure=True), step="agent_timesteps_total")
+    for result in load_stream(stream):
+        by_agent = result["env_runners"].get("num_agent_steps_sampled_lifetime")
+        total = sum(by_agent.values()) if by_agent else result["agent_timesteps_total"]
+        assert trial.push(result).step == trial.last("agent_timesteps_total").value == total
+        assert get_metric("agent_timesteps_total", result) == total
 
 
 def test_a_training_name_never_reaches_into_evaluation_results():

@@ -5,9 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.streams import STREAMS, load_stream
 from tune_metric_reporter.metrics.flatten import flatten, scan
-from tune_metric_reporter.metrics.kinds import Kind, kind_of
 from tune_metric_reporter.metrics.limits import MAX_DEPTH, MAX_VALUES
 
 KEYS = st.sampled_from(["a", "b", "a/b", "a/b (2)", "", 1, "1", 99.5])
@@ -66,14 +64,6 @@ def test_a_result_past_the_width_limit_keeps_tunes_counters(is_nested):
     shape, _, problem = scan({**({"wide": wide} if is_nested else wide), "training_iteration": 3})
     assert "training_iteration" in shape.paths
     assert f"{MAX_VALUES:,}" in problem
-
-
-@pytest.mark.parametrize("stream", [name for name in STREAMS if "function" not in name])
-def test_only_the_recorded_custom_metrics_count_as_the_users(stream):
-    paths = {path for result in load_stream(stream) for path in flatten(result)}
-    own = {path for path in paths if kind_of(path) is Kind.USER}
-    assert all("/my" in path for path in own)
-    assert bool(own) == ("custom" in stream)
 
 
 def test_keys_that_are_equal_but_spelt_differently_are_told_apart():

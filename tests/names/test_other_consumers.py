@@ -115,7 +115,7 @@ def test_a_repeated_evaluation_is_no_plateau_and_is_never_the_training_reward(tm
 @pytest.mark.parametrize(
     ("name", "results", "kept"),
     [
-        ("r", [{"e": {"r": value}} for value in (9, 1, 2)], 1),
+        ("e/r", [{"e": {"r": value}} for value in (9, 1, 2)], 1),
         ("episode_reward_mean", rewards(NAN, 1, 9, NAN, 2, 3), 3),
         (REWARD, rewards(NAN, 1, 9, NAN, 2, 3), 3),
         ("timesteps_total", [{"num_env_steps_sampled_lifetime": n} for n in (9, 1, 2)], 1),
@@ -223,11 +223,11 @@ def test_a_wrapped_searcher_that_takes_its_metric_from_tune_config_is_served(tmp
     assert [trial.values for trial in optuna._ot_study.trials] == [[2]]
 
 
-def test_a_checkpoint_in_a_gap_ranks_just_below_the_one_that_earned_the_score(tmp_path):
+def test_a_checkpoint_in_a_gap_ranks_below_all_that_have_a_score(tmp_path):
     config = CheckpointConfig(2, "val", checkpoint_score_order="min")
     results = [{"val": 5}, {"val": 1}, {"other": 0}, {"val": 3}]
     result = replay(tmp_path, results, checkpoints=True, checkpoint_config=config)
-    assert [metrics["training_iteration"] for _, metrics in result.best_checkpoints][-2:] == [3, 2]
+    assert [metrics["training_iteration"] for _, metrics in result.best_checkpoints][-2:] == [4, 2]
 
 
 def test_a_retry_from_scratch_does_not_keep_the_failed_attempts_value(tmp_path):

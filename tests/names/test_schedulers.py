@@ -62,10 +62,10 @@ def test_a_run_without_our_objects_is_stock_ray(tmp_path):
         run_scripted(tmp_path / "stock", [{}], {"scheduler": asha()}, callbacks=[])
 
 
-def test_asha_judges_a_trial_once_it_has_a_value_and_still_enforces_max_t(tmp_path):
+def test_asha_judges_a_trial_only_when_it_has_a_value_and_still_enforces_max_t(tmp_path):
     trials = [{"skill": 9}, {"skill": 1, "first": 3}, {"first": NEVER}, {"skill": 0, "every": 9}]
     grid = run_scripted(tmp_path, trials, {"scheduler": asha(), **IN_TURN})
-    assert last_iterations(grid) == [8, 3, 8, 2]
+    assert last_iterations(grid) == [8, 3, 8, 8]
 
 
 def test_a_scheduler_inside_a_resource_changing_one_is_served(tmp_path):

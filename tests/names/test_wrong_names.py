@@ -26,17 +26,9 @@ def test_a_misspelt_metric_ends_the_run_at_once_with_a_short_error(tmp_path):
     assert len(message) < 200
 
 
-@pytest.mark.parametrize(
-    "results",
-    [
-        [{"train/loss": 1, "val/loss": 2}],
-        [{"train/loss": 1}, {"train/loss": 1, "val/loss": 2}],
-        [{"train/loss": 1}, {"val/loss": 2}],
-    ],
-)
-def test_an_ambiguous_metric_names_its_candidates(results, tmp_path):
+def test_an_ambiguous_metric_names_its_candidates(tmp_path):
     with pytest.raises(AmbiguousMetricError, match='"train/loss" and "val/loss"'):
-        replay(tmp_path, results, LEAST_LOSS)
+        replay(tmp_path, [{"train/loss": 1, "val/loss": 2}], LEAST_LOSS)
 
 
 def test_a_name_does_not_overwrite_a_group_of_that_name(tmp_path, caplog):

@@ -12,6 +12,7 @@ from .kinds import any_of, split_evaluation
 from .mirrors import mirror_groups
 from .renames import FIXED_NAMES, spellings
 from .suggestions import nearest
+from .totals import summed_group
 
 _RLLIB_GROUPS = any_of(catalog.RLLIB_GROUPS)
 _RLLIB_KEY = re.compile(catalog.RLLIB_KEY)
@@ -84,15 +85,16 @@ def match(name: str, paths: Collection[str]) -> Match:
     """The keys that `name` leads to in the most certain way that leads to any."""
     if name in paths:
         return Match((name,), Certainty.EXACT)
-    if key := renamed(name, paths):
+    if key := renamed(name, paths) or summed_group(name, paths):
         return Match((key,), Certainty.RENAME)
     scope, rest = split_evaluation(name)
     ending = "/" + rest
-    found = [p for p in paths if p.endswith(ending) and p.startswith(scope) and _shortens(p, name)]
+    scopes = catalog.EVALUATION_GROUPS if scope else ""
+    found = [p for p in paths if p.endswith(ending) and p.startswith(scopes) and _shortens(p, name)]
     if not found:
         headed = [k for k, header in catalog.TUNE_HEADERS.items() if header == name and k in paths]
         return Match(tuple(headed), Certainty.HEADER if headed else 0)
-    sure = [p for p in found if _RLLIB_GROUPS.fullmatch(p[len(scope) : -len(rest)])]
+    sure = [p for p in found if _RLLIB_GROUPS.fullmatch(split_evaluation(p)[1][: -len(rest)])]
     is_sure = bool(sure) and is_from_rllib(paths)
     found = sure if is_sure else found
     mirrors = {path for group in mirror_groups(found) for path in group[1:]}
@@ -116,7 +118,8 @@ def is_same_metric(first: str, second: str) -> bool:
 
 def _shortens(path: str, name: str) -> bool:
     """Whether `name`, which `path` ends with, may stand for it."""
-    dropped = set(path.split("/")[:-1]) - set(name.split("/"))
+    inner = split_evaluation(path)[1] if split_evaluation(name)[0] else path
+    dropped = set(inner.split("/")[:-1]) - set(name.split("/"))
     if path.startswith(catalog.CONFIG + "/") or not dropped.isdisjoint(catalog.SEPARATE_GROUPS):
         return False
     if _MINIBATCH_STEPS.fullmatch(path):

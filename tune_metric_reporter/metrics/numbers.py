@@ -49,6 +49,15 @@ def as_number(value: Any) -> int | float | None:
     return float(value) if isinstance(value, Real | Decimal) else None
 
 
+def as_scalar(value: Any) -> Any:
+    """The Python number or bool for any library's scalar. Anything else as it is."""
+    number = as_number(value)
+    if number is None or number is value or type(value) is bool:
+        return value
+    is_bool = getattr(getattr(unwrap(value), "dtype", None), "kind", None) == "b"
+    return bool(number) if is_bool else number
+
+
 def as_float(number: Any) -> float:
     """Like `float`, but an integer too large for one becomes infinite."""
     try:
@@ -73,6 +82,9 @@ def same_value(first: Any, second: Any) -> bool:
             return True
         if type(first) is not list:
             return False
+        if type(second) is list:
+            # Unequal lists may still hold NaN in the same places.
+            return len(first) == len(second) and all(map(same_value, first, second))
     except Exception:
         pass
     import numpy as np

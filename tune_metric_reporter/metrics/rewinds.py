@@ -10,7 +10,7 @@ from . import catalog
 from .numbers import as_number
 
 # How many results back a trial's own checkpoint can be told from another trial's.
-_REMEMBERED_RESULTS = 1000
+REMEMBERED_RESULTS = 1000
 # A spreadsheet saves fewer digits than Tune wrote.
 _ROUNDING = 1e-7
 
@@ -33,7 +33,7 @@ class RewindFinder:
     def __init__(self) -> None:
         #: The latest result's iteration. Results that have none are counted.
         self.iteration = 0
-        self._total_times: deque[Any] = deque(maxlen=_REMEMBERED_RESULTS)
+        self._total_times: deque[Any] = deque(maxlen=REMEMBERED_RESULTS)
 
     def follow(self, result: Mapping[Any, Any]) -> Course:
         previous, iteration = self.iteration, result.get(catalog.ITERATION)

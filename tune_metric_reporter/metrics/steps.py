@@ -1,12 +1,15 @@
 """The x axis of a trial's curves."""
 
+from collections import deque
 from typing import Any
 
 from .flatten import Scan, Shape
 from .names import Names, renamed
 from .notices import Notices, quoted
 from .numbers import as_number
+from .rewinds import REMEMBERED_RESULTS
 from .suggestions import misspelt_key
+from .totals import group_sum
 
 # Leaves room to go on counting within TensorBoard's signed 64-bit step.
 _LARGEST_STEP = 2**62
@@ -27,8 +30,24 @@ class StepAxis:
         self.step = -1
         self._env_steps = 0
         self._has_named_step = False
+        self._steps_by_iteration: deque[tuple[int, int]] = deque(maxlen=REMEMBERED_RESULTS)
 
-    def advance(self, scan: Scan, iteration: int, rewound: bool) -> int:
+    def advance(self, scan: Scan, iteration: int, rewound: bool) -> tuple[int, int | None]:
+        """The result's step, and the step from which earlier points are superseded, if any are."""
+        previous, earlier = self.step, self._steps_by_iteration
+        step = self.step = self._step(scan, iteration, rewound)
+        superseded = step if step < previous or (rewound and step == previous) else None
+        if rewound:
+            # With uneven steps, an iteration that was undone may lie before its repetition.
+            undone = None
+            while earlier and earlier[-1][0] >= iteration:
+                undone = earlier.pop()[1]
+            if undone is not None and (not earlier or earlier[-1][1] < undone):
+                superseded = min(undone, step)
+        earlier.append((iteration, step))
+        return step, superseded
+
+    def _step(self, scan: Scan, iteration: int, rewound: bool) -> int:
         step = None if self._name is None else self._named_step(self._name, scan, rewound)
         if step is None:
             position = scan.shape.derived(_env_steps_position, _env_steps_position)
@@ -40,13 +59,13 @@ class StepAxis:
             if not rewound and not 0 < env_steps < self._env_steps:
                 step = max(step, self.step + 1)
             self._env_steps = env_steps or self._env_steps
-        self.step = step
         return step
 
     def _named_step(self, name: str, scan: Scan, rewound: bool) -> int | None:
         """None if the name is wrong, so that the default axis keeps the charts readable."""
         key = self._names.key_in(name, scan.shape)
-        step = None if key is None else _count(scan.values[scan.shape.position_of[key]])
+        position = scan.shape.position_of.get(key) if key else None
+        step = _count(group_sum(key, scan) if position is None else scan.values[position])
         if step is not None:
             self._has_named_step = True
         elif not self._has_named_step and self._is_wrong(name, scan.shape):

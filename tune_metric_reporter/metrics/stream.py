@@ -14,10 +14,11 @@ from .gaps import GapFinder
 from .mirrors import MirrorFinder
 from .names import Names, resolve_metric
 from .notices import Notices
-from .numbers import as_number
+from .numbers import as_number, as_scalar, same_value
 from .rewinds import Course, RewindFinder
 from .selection import Selection
 from .steps import StepAxis
+from .totals import group_sum
 
 # Last values are kept as whole results, one per pattern of keys and gaps. Past this many
 # patterns, the oldest result is taken apart into single values.
@@ -61,25 +62,30 @@ class Measurement:
     rewound: bool
     #: Whether that was to another trial's checkpoint.
     cloned: bool
-    #: Whether the points so far at `step` and beyond have left the curve: after a rewind, or
-    #: when the step itself went back.
-    supersedes: bool
+    #: The step from which the points so far have left the curve, if any have: after a rewind, or
+    #: when the step itself went back. Never above `step`.
+    superseded_from: int | None
     #: The positions of None, of NaN where no episode ended, and of repeated evaluations.
     gaps: tuple[int, ...]
     _names: Names
     _selection: Selection
 
     @property
+    def supersedes(self) -> bool:
+        return self.superseded_from is not None
+
+    @property
     def omitted(self) -> tuple[int, ...]:
         """The positions that a chart leaves out: gaps, and mirrors that equal their original."""
-        return self.gaps + self._selected.mirrors.find(self.scan.values)
+        mirrors = self._selected.mirrors
+        return self.gaps + mirrors.find(self.scan.values) if mirrors.pairs else self.gaps
 
     @property
     def mirrors(self) -> dict[str, str]:
         """Each key that only repeats another, with that key."""
-        finder, paths = self._selected.mirrors, self.scan.shape.paths
-        equal = set(finder.find(self.scan.values))
-        return {paths[at]: paths[original] for original, at in finder.pairs[::-1] if at in equal}
+        paths, values = self.scan.shape.paths, self.scan.values
+        pairs = reversed(self._selected.mirrors.pairs)
+        return {paths[b]: paths[a] for a, b in pairs if same_value(values[a], values[b])}
 
     def items(self) -> Iterator[tuple[str, Any]]:
         """The selected (path, value) pairs that are not omitted. NaN here has diverged."""
@@ -97,13 +103,15 @@ class Measurement:
     def read_key(self, key: str | None) -> Reading | None:
         """`read` for an exact key."""
         position = self.scan.shape.position_of.get(key) if key is not None else None
-        if key is None or position is None or position in self.gaps:
+        if key is None or position in self.gaps:
             return None
+        if position is None:
+            total = group_sum(key, self.scan)
+            return None if total is None else Reading(key, total, self.iteration)
         value = self.scan.values[position]
         if type(value) is list and not value:
             return None  # RLlib's series of no episodes.
-        number = value if type(value) is bool else as_number(value)
-        return Reading(key, value if number is None else number, self.iteration)
+        return Reading(key, as_scalar(value), self.iteration)
 
     @property
     def _selected(self) -> _Selected:
@@ -126,6 +134,7 @@ class TrialStream:
         step: The metric for the x axis. By default lifetime env steps, or else the iteration.
         selection: Which keys `Measurement.items` gives.
         notices: Where to report a problem, shared so that a run reports it once.
+        keeps_last: False saves the time and memory that `last` and `paths` need.
     """
 
     def __init__(
@@ -135,7 +144,9 @@ class TrialStream:
         step: str | None = None,
         selection: Selection = _EVERYTHING,
         notices: Notices | None = None,
+        keeps_last: bool = True,
     ) -> None:
+        self._keeps_last = keeps_last
         self.names = names or Names()
         self.latest: Measurement | None = None
         self._selection = selection
@@ -160,13 +171,12 @@ class TrialStream:
             self._forget_from(0 if cloned else iteration)
         is_restored = iteration > 1 and (rewound or self.latest is None)
         gaps = tuple(self._gaps.find(result, scanned, is_restored))
-        previous_step = self._steps.step
-        step = self._steps.advance(scanned, iteration, rewound)
-        supersedes = step < previous_step or (rewound and step == previous_step)
+        step, superseded = self._steps.advance(scanned, iteration, rewound)
         self.latest = Measurement(
-            scanned, iteration, step, rewound, cloned, supersedes, gaps, self.names, self._selection
+            scanned, iteration, step, rewound, cloned, superseded, gaps, self.names, self._selection
         )
-        self._keep(self.latest)
+        if self._keeps_last:
+            self._keep(self.latest)
         return self.latest
 
     def last(self, name: str) -> Reading | None:
@@ -220,7 +230,9 @@ def get_metric(name: str, result: Mapping[Any, Any]) -> Any:
     >>> get_metric("episode_reward_mean", {"env_runners": {"episode_return_mean": 41.5}})
     41.5
     """
-    key, (shape, values, _) = resolve_metric(name, result), scan(result)
+    key, scanned = resolve_metric(name, result), scan(result)
+    if (total := group_sum(key, scanned)) is not None:
+        return total
+    shape, values, _ = scanned
     value = values[shape.position_of[key]] if key in shape.position_of else value_at(result, key)
-    number = value if type(value) is bool else as_number(value)
-    return value if number is None else number
+    return as_scalar(value)

@@ -19,7 +19,7 @@ _CHARTING_MODULES = ("ray.air.integrations.", "ray.tune.logger.aim", "ray.tune.l
 
 def logging_once(callbacks: Sequence[Any]) -> list[Any]:
     """The callbacks to call in place of these. Each keeps its index, by which Tune stores state."""
-    adapted = [_WithoutAliases(c) if _charts_aliases(c) else c for c in callbacks]
+    adapted: list[Any] = [_WithoutAliases(c) if _charts_aliases(c) else c for c in callbacks]
     for base in _REPLACED:
         found = [at for at, callback in enumerate(callbacks) if issubclass(type(callback), base)]
         ours = [at for at in found if isinstance(callbacks[at], Public)]
@@ -48,12 +48,12 @@ def _charts_aliases(callback: Any) -> bool:
 
 def _writes_the_same(first: Any, second: Any) -> bool:
     """Two TensorBoard loggers may differ in their prefix. Two text loggers share one file."""
-    has_own_charts = isinstance(first, TBXLoggerCallback) and first._arguments != second._arguments
+    has_own_charts = first._arguments != second._arguments and isinstance(first, TBXLoggerCallback)
     return type(first) is type(second) and not has_own_charts
 
 
 class _WithoutAliases(Proxy):
-    """An alias would be charted as one more metric, and `timesteps_total` would change the x axis."""
+    """An alias would get a chart of its own, and `timesteps_total` would change the x axis."""
 
     def on_trial_result(self, result: dict[str, Any], **info: Any) -> None:
         reported = as_reported(result) if catalog.ALIASES in result else result
@@ -69,7 +69,8 @@ class _Subclass(Proxy):
 
     def __init__(self, wrapped: Any, base: type) -> None:
         super().__init__(wrapped)
-        self._noting = _noting_class(type(wrapped), base)
+        own_class: type = type(wrapped)
+        self._noting = _noting_class(own_class, base)
 
     def __getattr__(self, name: str) -> Any:
         logger = self._wrapped

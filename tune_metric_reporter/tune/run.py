@@ -8,12 +8,11 @@ from ray.tune.experiment import Trial
 
 from ..metrics import catalog
 from ..metrics.names import Names
+from ..metrics.notices import Notices
 from .other_loggers import logging_once
 from .ray_private import Controller, Part, is_available
 from .ray_private.schedulers import SchedulerSettings
 from .resolver.interceptor import Observer, ResultInterceptor
-
-_URI_SCHEMES = {"s3": "s3://", "gcs": "gs://", "hdfs": "hdfs://"}
 
 
 class Run(Callback):
@@ -23,6 +22,8 @@ class Run(Callback):
         self._controller = controller
         self._scheduler = scheduler = SchedulerSettings.of(controller.scheduler)
         self._names = Names(sure=True)
+        #: Shared, so that a problem with a result is reported once and not by each logger.
+        self.notices = Notices()
         self._interceptor: ResultInterceptor | None = None
         #: Each is called with every result, before any part of Tune reads it.
         self.observers: list[Observer] = []
@@ -55,7 +56,6 @@ class Run(Callback):
         )
         self.mutated_parameters = list(scheduler.mutated_parameters)
         self.filesystem, self.experiment_path = controller.filesystem, controller.experiment_path
-        self.storage_uri = _URI_SCHEMES.get(self.filesystem.type_name, "") + self.experiment_path
 
         controller.run = self
         controller.callbacks = [*logging_once(self.callbacks), self]
@@ -68,7 +68,7 @@ class Run(Callback):
     def resolve_names(self, aliases: Mapping[str, str] | None = None) -> None:
         if self._interceptor is None and is_available(Part.RESULTS):
             self._interceptor = ResultInterceptor(
-                self._controller, self._scheduler, self._names, self.observers
+                self._controller, self._scheduler, self._names, self.notices, self.observers
             )
             self.add_callback(self._interceptor)
         if self._interceptor and aliases:

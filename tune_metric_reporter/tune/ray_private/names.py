@@ -21,7 +21,7 @@ class Part(Enum):
     SCHEDULER = "The scheduler will see gaps and NaN as under stock Ray."
     STOPPERS = "Plateau stoppers will see gaps as under stock Ray."
     CHECKPOINTS = "Checkpoints will be ranked as under stock Ray."
-    BEST_CHECKPOINT = "ExperimentAnalysis will not skip checkpoints that have no score."
+    BEST_CHECKPOINT = "The best checkpoint will be looked for as under stock Ray, and not be shown."
     SPEED = "Tune will handle results more slowly."
 
 
@@ -59,6 +59,7 @@ PRIVATE_NAMES = (
     PrivateNames(Part.CHECKPOINTS, _CONTROLLER, "_process_trial_save"),
     PrivateNames(Part.CHECKPOINTS, _METADATA, "checkpoint_manager"),
     PrivateNames(Part.CHECKPOINTS, _CHECKPOINTS, "_checkpoint_config latest_checkpoint_result"),
+    PrivateNames(Part.BEST_CHECKPOINT, _METADATA, "checkpoint_manager"),
     PrivateNames(Part.BEST_CHECKPOINT, _CHECKPOINTS, "best_checkpoint_results"),
     PrivateNames(
         Part.BEST_CHECKPOINT, "ray.tune:ExperimentAnalysis", "_get_trial_checkpoints_with_metric"
@@ -144,6 +145,7 @@ def _variables(owner: Any) -> set[str]:
 
     At start-up there is no trial yet, so its attributes can only be looked for in the code.
     """
-    functions = [cls.__init__ for cls in owner.__mro__] if isinstance(owner, type) else [owner]
+    classes = owner.__mro__ if isinstance(owner, type) else ()
+    functions = [vars(cls).get("__init__") for cls in classes] or [owner]
     codes = [inspect.unwrap(f).__code__ for f in functions if inspect.isfunction(f)]
     return {name for c in codes for name in (*c.co_names, *c.co_varnames, *c.co_cellvars)}

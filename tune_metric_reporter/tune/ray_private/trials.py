@@ -10,6 +10,7 @@ from ray.tune import ExperimentAnalysis
 from ray.tune.experiment import Trial
 
 from ...metrics.flatten import value_at
+from .names import Part, is_available
 
 
 def stored_result(trial: Trial) -> Mapping[str, Any]:
@@ -43,6 +44,19 @@ def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
     return (latest and latest.metrics) or {}
 
 
+def kept_checkpoints(trial: Trial) -> list[tuple[Any, Mapping[str, Any]]]:
+    """The checkpoints that Tune has not deleted, each with its metrics."""
+    if not isinstance(trial, Trial) or not _can_list_checkpoints():
+        return []
+    kept = _checkpoints(trial).best_checkpoint_results
+    return [(item.checkpoint, item.metrics or {}) for item in kept]
+
+
+@cache
+def _can_list_checkpoints() -> bool:
+    return is_available(Part.BEST_CHECKPOINT)
+
+
 @cache
 def skip_unscored_checkpoints() -> None:
     """Has `ExperimentAnalysis.get_best_checkpoint` skip a checkpoint without the metric.
@@ -60,7 +74,7 @@ def skip_unscored_checkpoints() -> None:
             name = metric or analysis.default_metric
             if name not in trial.metric_analysis:
                 raise
-            kept = _checkpoints(trial).best_checkpoint_results
-            return [(item.checkpoint, value_at(item.metrics, name, math.nan)) for item in kept]
+            kept = kept_checkpoints(trial)
+            return [(saved, value_at(metrics, name, math.nan)) for saved, metrics in kept]
 
     cls._get_trial_checkpoints_with_metric = skipping

@@ -42,7 +42,7 @@ class CheckpointScores:
             own.read(own.stream.push(stored, scanned), names, {})
         for name in names:
             key, reading = own.keys.get(name), own.measured.get(name)
-            if key is None or key not in scanned.shape.position_of:
+            if key is None or (key == name and key not in scanned.shape.position_of):
                 continue
             if name in catalog.RESTORED_COUNTERS:
                 # Stored under its old name, a counter would come back frozen.

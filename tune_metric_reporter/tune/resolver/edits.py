@@ -24,7 +24,9 @@ def offer(result: dict[str, Any], scan: Scan, name: str, reading: Reading) -> No
     if reading.key != name:
         add_alias(result, name, reading.key, reading.value)
         return
-    position = scan.shape.position_of[name]
+    position = scan.shape.position_of.get(name)
+    if position is None:
+        return  # The sum of a group, which must stay a group.
     keys, reported = scan.shape.chains[position], scan.values[position]
     # Tune ranks no array of one number, and writes a nested enum key as `Metric.LOSS`.
     is_boxed = isinstance(reading.value, Number) and not isinstance(reported, Number)

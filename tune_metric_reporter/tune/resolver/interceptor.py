@@ -17,6 +17,7 @@ from ...metrics.limits import within_limits
 from ...metrics.names import Names, logged_aliases
 from ...metrics.notices import Notices
 from ...metrics.stream import Measurement, Reading, TrialStream
+from ..doubled_steps import warn_of_doubled_steps
 from ..ray_private import Controller, Part, is_available, stored_result
 from ..ray_private import trials as private_trials
 from ..ray_private.schedulers import SchedulerSettings, single_stoppers
@@ -26,7 +27,7 @@ from .requested_names import RequestedNames, is_strict
 from .scheduler_proxy import SchedulerProxy
 from .searcher_proxy import SearcherProxy
 from .stopper_proxy import StopperProxy
-from .trial_metrics import Gap, TrialMetrics
+from .trial_metrics import Gap, TrialMetrics, holds_none
 
 Observer = Callable[[Trial, dict[str, Any], Scan], None]
 
@@ -48,10 +49,11 @@ class ResultInterceptor(Callback):
         controller: Controller,
         scheduler: SchedulerSettings,
         names: Names,
+        notices: Notices,
         observers: Sequence[Observer],
     ) -> None:
         self._controller, self._names, self._observers = controller, names, observers
-        self._notices = Notices()
+        self._notices = notices
         self._trials: dict[str, TrialMetrics] = {}
         self.requests = requests = RequestedNames(names, self._notices)
         requests.add_for_run(controller.metric, "TuneConfig(metric=NAME)", is_strict())
@@ -103,8 +105,9 @@ class ResultInterceptor(Callback):
             for name in metrics.gaps:
                 keys = {name, *self._names.keys(name)}
                 statistics.rewind(trial, keys, metrics.last_value(name))
-        stale = [metrics.keys[name] for name in metrics.gaps if name in metrics.keys]
-        with statistics.left_unchanged(trial, [k for k in stale if not _is_none(measurement, k)]):
+        # Tune keeps no statistics of None, and a callback may put a value in its place.
+        held = [metrics.keys[name] for name in metrics.gaps if name in metrics.keys]
+        with statistics.left_unchanged(trial, [k for k in held if not holds_none(measurement, k)]):
             decision = self._process(process, result)
         self._after_gaps(trial, metrics, result)
         return decision
@@ -145,6 +148,8 @@ class ResultInterceptor(Callback):
         self, trial: Trial, metrics: TrialMetrics, measurement: Measurement, result: dict[str, Any]
     ) -> None:
         is_restored = result.get("iterations_since_restore") != measurement.iteration
+        if is_restored and result.get("iterations_since_restore") == 1:
+            warn_of_doubled_steps(result, self._notices)
         can_tell = is_restored and self._checkpoints is not None
         restored_with = private_trials.latest_checkpoint_metrics(trial) if can_tell else {}
         metrics.read(measurement, self._names_of(metrics), restored_with)
@@ -155,7 +160,7 @@ class ResultInterceptor(Callback):
         missing = [name for name in metrics.gaps if name not in metrics.keys]
         for name in missing:
             requests.note_missing(name, trial, shape)
-        plateau_names = self._stopper and self._stopper.sole_names
+        plateau_names = self._stopper.sole_names if self._stopper else None
         has_other_key = len(metrics.stop_names) < len(trial.stopping_criterion)
         if missing and plateau_names is not None and not (self._has_time_limit or has_other_key):
             requests.end_if_endless(trial, shape, [*metrics.stop_names, *plateau_names])
@@ -226,9 +231,3 @@ class ResultInterceptor(Callback):
                 metrics.stream.recall(Reading(key, trial.metric_analysis[name]["last"], 1))
             metrics.read(metrics.stream.push(last_result), self._names_of(metrics), {})
         return metrics
-
-
-def _is_none(measurement: Measurement, key: str) -> bool:
-    """Tune keeps no statistics of None, and a callback may put a value in its place."""
-    shape, values, _ = measurement.scan
-    return values[shape.position_of[key]] is None

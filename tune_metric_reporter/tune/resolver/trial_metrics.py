@@ -68,8 +68,12 @@ class TrialMetrics:
     def _gap(self, name: str, key: str | None, measurement: Measurement) -> Gap:
         if key != name:
             return Gap.ABSENT if self._names.keys(name) in ((), (name,)) else Gap.RENAMED
-        shape, values, _ = measurement.scan
-        return Gap.NONE if values[shape.position_of[name]] is None else Gap.STALE
+        return Gap.NONE if holds_none(measurement, name) else Gap.STALE
+
+
+def holds_none(measurement: Measurement, key: str) -> bool:
+    position = measurement.scan.shape.position_of.get(key)
+    return position is None or measurement.scan.values[position] is None
 
 
 def _live_counter(key: str, frozen: Any, measurement: Measurement) -> str:

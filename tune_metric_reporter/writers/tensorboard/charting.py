@@ -45,7 +45,9 @@ class Charting:
 
     def new_stream(self) -> TrialStream:
         selection = self.tags.selection
-        return TrialStream(self._names, step=self.step, selection=selection, notices=self.notices)
+        return TrialStream(
+            self._names, step=self.step, selection=selection, notices=self.notices, keeps_last=False
+        )
 
     def plan_for(self, shape: Shape) -> Plan:
         plan = self._plans.get(shape)
