@@ -1,6 +1,7 @@
 """An S3 server on 127.0.0.1. A test module imports the `s3` fixture to use it."""
 
 import logging
+import threading
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -15,6 +16,8 @@ class S3:
     endpoint: str
     #: A pyarrow filesystem, whose paths begin with `bucket`.
     filesystem: Any
+    #: While this is set, the server answers every request with 503.
+    outage: threading.Event
     bucket: str = BUCKET
 
     def uri(self, key=""):
@@ -26,13 +29,21 @@ class S3:
 @pytest.fixture(scope="module")
 def s3():
     moto_server = pytest.importorskip("moto.server")
-    from pyarrow.fs import S3FileSystem
+    from pyarrow.fs import AwsStandardS3RetryStrategy, S3FileSystem
+    from werkzeug.serving import make_server
+    from werkzeug.wrappers import Response
+
+    moto = moto_server.DomainDispatcherApplication(moto_server.create_backend_app)
+    outage = threading.Event()
+
+    def answer(environ, start_response):
+        return (Response(status=503) if outage.is_set() else moto)(environ, start_response)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = moto_server.ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
+    server = make_server("127.0.0.1", 0, answer, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
-        endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
+        endpoint = f"127.0.0.1:{server.server_port}"
         filesystem = S3FileSystem(
             access_key="test",
             secret_key="test",
@@ -40,8 +51,9 @@ def s3():
             scheme="http",
             endpoint_override=endpoint,
             allow_bucket_creation=True,
+            retry_strategy=AwsStandardS3RetryStrategy(max_attempts=1),
         )
         filesystem.create_dir(BUCKET)
-        yield S3(endpoint, filesystem)
+        yield S3(endpoint, filesystem, outage)
     finally:
-        server.stop()
+        server.shutdown()

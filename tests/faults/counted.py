@@ -2,13 +2,14 @@
 
 import json
 import os
+import threading
 import uuid
 from pathlib import Path
 
 import pandas as pd
 from ray import tune
 
-from tests.events import series
+from tests.events import raw_values
 from tests.tuning import stored_rows
 
 
@@ -57,15 +58,22 @@ class Ledger(tune.Callback):
         return [serial for owner, serial in entries if owner == trial_id]
 
 
+def wait_for_upload():
+    """Tune copies its staging folder to storage in a thread."""
+    for thread in threading.enumerate():
+        if thread.name.endswith("(entrypoint)"):
+            thread.join()
+
+
 def stored_serials(folder):
     """The serials in a trial's three logs, which must agree."""
     rows = stored_rows(type("Result", (), {"path": folder}))
     table = pd.read_csv(Path(folder, "progress.csv"))
-    steps, charted = zip(*series(folder)["serial"], strict=True)
-    assert list(steps) == sorted(set(steps))
-    assert [row["serial"] for row in rows] == table["serial"].tolist() == list(charted)
+    # These include the points that TensorBoard hides after a rewind.
+    charted = [v.simple_value for _, v in raw_values(folder) if v.tag == "ray/tune/serial"]
+    assert [row["serial"] for row in rows] == table["serial"].tolist() == charted
     assert table["late"].fillna(0).tolist() == [row.get("late", 0) for row in rows]
-    return list(charted)
+    return charted
 
 
 def assert_nothing_lost(grid, ledger):

@@ -4,23 +4,20 @@ import signal
 from pathlib import Path
 
 import pytest
+from ray import tune
 
-from tests.events import event_files, series, session
-from tests.faults.counted import Ledger, stored_serials
-from tests.faults.server import eventually, tensorboard
+from tests.events import series, session
+from tests.faults.counted import Counted, Ledger, stored_serials
 from tests.tuning import run_driver
 
-pytestmark = pytest.mark.integration
-
 PRELUDE = """
-import os, signal, sys, time
-from pathlib import Path
+import os, sys
 from tune_metric_reporter.local_ray import confine_ray
 from tune_metric_reporter.local_ray import local_ray
 confine_ray()
 import ray
 from ray import tune
-from tests.faults.counted import Counted, Ledger
+from tests.faults.counted import Counted, Ledger, wait_for_upload
 from tests.tuning import RAY_VERSION, CheckpointConfig, fit
 from tune_metric_reporter import default_callbacks
 storage = sys.argv[1]
@@ -31,22 +28,29 @@ if RAY_VERSION < (2, 10):  # It stages under HOME, of which each driver here has
 INTERRUPTED = (
     PRELUDE
     + """
+from tests.inline import inline_actors
+
 
 class Interrupt(tune.Callback):
+    '''Ends the first driver when one trial has finished and the other is at its fifth result.'''
+
+    pid, signal = os.getpid(), int(sys.argv[2])
+
     def on_trial_result(self, iteration, trials, trial, result, **info):
-        if sys.argv[2] != "restore" and result["training_iteration"] == 5:
-            while not list(Path(storage).glob("experiment/callback-states-*")):
-                time.sleep(0.1)  # Tune's first copy to storage, without which it cannot restore.
-            os.kill(os.getpid(), int(sys.argv[2]))
+        if os.getpid() == self.pid and trial is not trials[0]:
+            if result["training_iteration"] == 5:
+                os.kill(self.pid, self.signal)
+
+    def on_step_end(self, iteration, trials, **info):
+        wait_for_upload()
 
 
-with local_ray():
-    if sys.argv[2] == "restore":
-        tune.Tuner.restore(storage + "/experiment", Counted).fit()
-    else:
-        callbacks = [*default_callbacks(), Ledger(storage + "/ledger"), Interrupt()]
-        fit(Counted, storage, {"lr": 1}, callbacks=callbacks, stop={"timesteps_total": 900},
-            checkpoint_config=CheckpointConfig(checkpoint_frequency=3), verbose=0)
+os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "0"
+with local_ray(), inline_actors(cpus=1):
+    callbacks = [*default_callbacks(), Ledger(storage + "/ledger"), Interrupt()]
+    fit(Counted, storage, {"lr": tune.grid_search([1, 2])}, callbacks=callbacks,
+        stop={"timesteps_total": 900}, checkpoint_config=CheckpointConfig(checkpoint_frequency=3),
+        verbose=0)
 """
 )
 
@@ -77,33 +81,42 @@ def reported(storage, folder):
 
 
 def restore(storage):
-    finished = run_driver(INTERRUPTED, storage, "restore")
-    assert finished.returncode == 0, finished.stderr
+    """This process has another Ray than the interrupted one, and so another staging folder."""
+    assert not tune.Tuner.restore(str(storage / "experiment"), Counted).fit().errors
 
 
-def test_ctrl_c_and_a_restore_lose_nothing(tmp_path):
+def assert_all_stored(storage):
+    folders = trial_folders(storage)
+    assert list(map(stored_serials, folders)) == [reported(storage, each) for each in folders]
+    assert len(folders) == 2
+
+
+def test_ctrl_c_and_a_restore_lose_nothing(tmp_path, inline):
     run_driver(INTERRUPTED, tmp_path, signal.SIGINT.value)
-    (folder,) = trial_folders(tmp_path)
-    assert stored_serials(folder) == reported(tmp_path, folder)
+    assert_all_stored(tmp_path)
+    _, folder = trial_folders(tmp_path)
     assert session(folder)[1] is None
     restore(tmp_path)
-    assert stored_serials(folder) == reported(tmp_path, folder)
-    assert (len(event_files(folder)), session(folder)[1]) == (2, "success")
-    points = series(folder)["serial"]
-    assert len(points) == 11
-    with tensorboard(folder, fast=True) as query:
-        route = {"route": "scalars/scalars", "run": ".", "tag": "ray/tune/serial"}
-        eventually(lambda: [(step, value) for _, step, value in query(**route)], points)
+    assert_all_stored(tmp_path)
+    assert session(folder)[1] == "success"
+    assert [step for step, _ in series(folder)["serial"]] == list(range(100, 1000, 100))
 
 
-def test_a_killed_driver_and_a_restore_lose_nothing(tmp_path):
+@pytest.mark.integration
+def test_a_driver_killed_during_an_upload_and_a_restore_lose_nothing(tmp_path, inline):
     assert run_driver(INTERRUPTED, tmp_path, signal.SIGKILL.value).returncode == -signal.SIGKILL
+    # An upload empties each stored file before it writes it again.
+    finished, _ = trial_folders(tmp_path)
+    files = {file: file.read_bytes() for file in finished.iterdir() if file.is_file()}
+    for file in files:
+        file.write_bytes(b"")
     restore(tmp_path)
-    (folder,) = trial_folders(tmp_path)
-    assert stored_serials(folder) == reported(tmp_path, folder)
-    assert series(folder)["serial"][-1][0] == 900
+    assert_all_stored(tmp_path)
+    for name in ("result.json", "progress.csv", "params.json"):
+        assert (finished / name).read_bytes() == files[finished / name]
 
 
+@pytest.mark.slow
 def test_trials_on_another_node_lose_nothing(tmp_path):
     finished = run_driver(TWO_NODES, tmp_path)
     assert finished.returncode == 0, finished.stderr

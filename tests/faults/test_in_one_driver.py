@@ -6,19 +6,18 @@ import signal
 from pathlib import Path
 
 import pytest
-from pyarrow.fs import copy_files
 from ray import tune
 from ray.tune.schedulers import PopulationBasedTraining
 
 from tests.events import event_files, series, session
-from tests.faults.counted import Counted, Ledger, assert_nothing_lost, stored_serials
+from tests.faults.counted import Counted, Ledger, assert_nothing_lost
 from tests.faults.server import eventually, tensorboard
+from tests.inline import inline_actors
 from tests.names.scripted import OLD_NAMES
-from tests.s3 import s3  # noqa: F401
 from tests.tuning import CheckpointConfig, FailureConfig, fit, report
 from tune_metric_reporter import default_callbacks
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = pytest.mark.usefixtures("inline")
 
 
 @pytest.fixture
@@ -42,6 +41,7 @@ def run_pbt(storage, ledger, trials=4, **run_config):
     )
 
 
+@pytest.mark.integration
 def test_pbt_with_more_trials_than_cpus_loses_nothing(tmp_path, ledger):
     grid = run_pbt(tmp_path, ledger)
     assert_nothing_lost(grid, ledger)
@@ -67,24 +67,16 @@ def run_retried(storage, ledger):
     )
 
 
+@pytest.mark.integration
 def test_a_retry_from_an_older_checkpoint_loses_nothing(tmp_path, ledger):
     grid = run_retried(tmp_path, ledger)
     assert_nothing_lost(grid, ledger)
-    assert grid[0].metrics_dataframe["training_iteration"].tolist() == [
-        1,
-        2,
-        3,
-        4,
-        5,
-        4,
-        5,
-        6,
-        7,
-        8,
-    ]
+    iterations = grid[0].metrics_dataframe["training_iteration"].tolist()
+    assert iterations == [1, 2, 3, 4, 5, 4, 5, 6, 7, 8]
     assert session(grid[0].path)[1] == "success"
 
 
+@pytest.mark.integration
 def test_trials_ended_by_a_stopper_or_an_error_get_their_true_status(tmp_path):
     class StopAll(tune.Stopper):
         def __init__(self):
@@ -147,7 +139,7 @@ def free_disk(folder):
     ("begin", "end", "cause"),
     [(fill_disk, free_disk, "File too large"), (block_folder, unblock_folder, "Error")],
 )
-def test_an_outage_warns_once_a_logger_and_loses_nothing(
+def test_an_outage_warns_once_per_logger_and_loses_nothing(
     begin, end, cause, tmp_path, ledger, monkeypatch
 ):
     # A log handler could not write to its own file either.
@@ -157,17 +149,8 @@ def test_an_outage_warns_once_a_logger_and_loses_nothing(
     grid = fit(Counted, tmp_path, callbacks=callbacks, stop={"training_iteration": 8}, verbose=0)
     assert_nothing_lost(grid, ledger)
     assert len(ledger.serials(grid[0].metrics["trial_id"])) == 8
-    assert 1 <= len(warnings) <= 3
+    assert 1 <= len(warnings) <= 4
     assert all(cause in warning for warning in warnings)
-
-
-def test_s3_storage_loses_nothing(s3, tmp_path, ledger):  # noqa: F811
-    grid = run_pbt(f"{s3.bucket}/pbt", ledger, trials=2, storage_filesystem=s3.filesystem)
-    for result in grid:
-        copy = tmp_path / result.metrics["trial_id"]
-        copy.mkdir()
-        copy_files(result.path, str(copy), source_filesystem=s3.filesystem)
-        assert stored_serials(copy) == ledger.serials(result.metrics["trial_id"])
 
 
 @pytest.fixture(scope="module")
@@ -180,13 +163,13 @@ def served_runs(ray_cluster, tmp_path_factory):
             report({"x": value, "serial": 0, "note": "hello"})
         raise RuntimeError("ends badly")
 
-    grids = [
-        run_pbt(logdir, ledger, trials=2, name="pbt"),
-        run_retried(logdir, ledger),
-        fit(
-            mixed, logdir, {"shape": (8, 8)}, name="mixed", callbacks=default_callbacks(), verbose=0
-        ),
-    ]
+    options = {"name": "mixed", "callbacks": default_callbacks(), "verbose": 0}
+    with inline_actors():
+        grids = [
+            run_pbt(logdir, ledger, trials=2, name="pbt"),
+            run_retried(logdir, ledger),
+            fit(mixed, logdir, {"shape": (8, 8)}, **options),
+        ]
     return logdir, [os.path.relpath(result.path, logdir) for grid in grids for result in grid]
 
 

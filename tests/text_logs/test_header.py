@@ -53,8 +53,8 @@ def test_keys_that_keep_arriving_are_all_kept_with_few_rewrites(ending, tmp_path
 
 
 def test_the_stored_copy_loses_its_spare_columns_when_the_experiment_ends(tmp_path):
-    staging, stored = tmp_path / "staging", tmp_path / "stored"
-    driver = Driver(Trial(staging, stored=stored), [LosslessCSVLogger()])
+    staging, stored = tmp_path / "t0", tmp_path / "stored"
+    driver = Driver(Trial(staging, stored=stored), [LosslessCSVLogger()], is_new_run=True)
     driver.report(*({f"k{i}": i} for i in range(300)))
     stored.mkdir()
     (stored / "progress.csv").write_bytes((staging / "progress.csv").read_bytes())

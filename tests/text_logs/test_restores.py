@@ -9,27 +9,7 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from tune_metric_reporter import LosslessJsonLogger
 from tune_metric_reporter.writers import append
 
-from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
-
-
-def rows(*numbers):
-    return [{"i": number, "trial_id": "t0"} for number in numbers]
-
-
-def logged(folder):
-    in_json = [row["i"] for row in json_rows(folder)]
-    assert [int(row["i"]) for row in csv_rows(folder)] == in_json
-    return in_json
-
-
-@pytest.fixture
-def staging(tmp_path):
-    return tmp_path / "staging"
-
-
-@pytest.fixture
-def stored(tmp_path):
-    return tmp_path / "stored"
+from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log, logged, rows
 
 
 @pytest.mark.parametrize("begun_by_ray", [False, True])
@@ -67,10 +47,10 @@ def test_a_restore_keeps_the_rows_of_both_copies(in_storage, local, expected, st
 
 
 def test_an_unpause_does_not_bring_back_an_older_copy(staging, stored):
-    driver = Driver(Trial(staging, stored=stored)).report(*rows(1))
+    driver = Driver(Trial(staging, stored=stored), is_new_run=True).report(*rows(1))
     shutil.copytree(staging, stored)
     driver.report(*rows(2)).start()
-    driver.report(*rows(3))
+    driver.report(*rows(3)).end()
     assert logged(staging) == [1, 2, 3]
 
 
@@ -82,9 +62,9 @@ def test_another_trials_rows_in_a_reused_folder_are_set_aside(staging, stored):
 
 
 def test_a_cleaned_out_staging_folder_is_filled_again_from_storage(staging, stored):
-    driver = Driver(Trial(staging, stored=stored)).report(*rows(1))
+    driver = Driver(Trial(staging, stored=stored), is_new_run=True).report(*rows(1))
     staging.rename(stored)
-    driver.report(*rows(2))
+    driver.report(*rows(2)).end()
     assert logged(staging) == [1, 2]
 
 
@@ -121,14 +101,30 @@ def test_an_unwritable_folder_gets_one_warning_and_all_is_written_later(staging,
     assert pickle.loads((staging / "params.pkl").read_bytes()) == {"lr": 0.1}
 
 
-def test_waiting_rows_are_bounded_and_the_oldest_are_kept(staging, monkeypatch):
+def test_waiting_rows_are_bounded_and_the_dropped_ones_counted(staging, monkeypatch, caplog):
     monkeypatch.setattr(append, "MAX_BACKLOG_BYTES", 60)
     monkeypatch.setattr(append, "_backlogged", set())
     staging.touch()
     driver = Driver(Trial(staging), [LosslessJsonLogger()]).report(*rows(1, 2, 3, 4))
     staging.unlink()
-    driver.report(*rows(5))
+    driver.report(*rows(5)).end()
     assert json_rows(staging) == rows(1, 2, 5)
+    assert caplog.messages[-1] == 'LosslessJsonLogger lost 2 rows of trial "t0".'
+
+
+def test_rows_that_the_disk_never_takes_are_counted(staging, caplog):
+    staging.touch()
+    log(staging, *rows(1, 2, 3))
+    assert sum("lost 3 rows" in message for message in caplog.messages) == 2
+
+
+def test_a_finished_trials_rows_are_written_as_soon_as_the_disk_takes_them(staging):
+    staging.touch()
+    driver = Driver(Trial(staging)).report(*rows(1, 2))
+    driver.tell("on_trial_complete", trial=driver.trial)
+    staging.unlink()
+    driver.tell("on_step_end")
+    assert logged(staging) == [1, 2]
 
 
 @pytest.mark.parametrize("name", ["params.json", "params.pkl"])

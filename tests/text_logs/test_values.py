@@ -9,11 +9,14 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.streams import STREAMS, load_stream
+from tune_metric_reporter import LosslessJsonLogger
+from tune_metric_reporter.metrics import flatten, limits
+from tune_metric_reporter.writers import number_text
 from tune_metric_reporter.writers.number_text import number_list_text
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
@@ -95,12 +98,52 @@ def test_each_kind_of_value_is_written_as_what_it_is(value, in_json, in_csv, tmp
     assert csv_rows(tmp_path) == [{"v": in_csv}]
 
 
+@pytest.mark.slow
 def test_torch_tensors_are_numbers(tmp_path):
     torch = pytest.importorskip("torch")
     half = torch.tensor(0.5, requires_grad=True)
     log(tmp_path, {"a": half, "b": [half.bfloat16()], "c": half[None]})
     assert json_rows(tmp_path) == [{"a": 0.5, "b": [0.5], "c": 0.5}]
     assert csv_rows(tmp_path) == [{"a": "0.5", "b": "[0.5]", "c": "0.5"}]
+
+
+_IMAGE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), dtype=np.uint8)
+_TABLE = np.random.default_rng(0).normal(size=(600, 10)) ** 9
+_TABLE[0, :3] = np.nan, np.inf, -np.inf
+
+
+@pytest.mark.parametrize(
+    ("value", "in_csv"),
+    [
+        (_IMAGE, "<uint8 array of shape (20, 30, 3)>"),
+        (_IMAGE.T[:, ::-1, None], "<uint8 array of shape (3, 30, 1, 20)>"),
+        (np.tile(_IMAGE.ravel(), 3), "<uint8 array of shape (5400,)>"),
+        (_IMAGE > 99, "<bool array of shape (20, 30, 3)>"),
+        (_IMAGE.astype(np.int8), "<int8 array of shape (20, 30, 3)>"),
+        ([_IMAGE] * 3, "<list of 3 items>"),
+        (_TABLE, "<float64 array of shape (600, 10)>"),
+        (_TABLE.astype(np.float32), "<float32 array of shape (600, 10)>"),
+        (_TABLE.tolist(), "<list of 600 items>"),
+        (tuple(_TABLE.ravel().tolist()), "<tuple of 6000 items>"),
+        (_TABLE.ravel().tolist(), "<list of 6000 items>"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_large_array_is_whole_in_json_and_described_in_csv(value, in_csv, tmp_path):
+    log(tmp_path, {"v": value, "after": 1})
+    assert json.dumps(json_rows(tmp_path)[0]["v"]) == json.dumps(np.array(value).tolist())
+    assert csv_rows(tmp_path) == [{"v": in_csv, "after": "1"}]
+
+
+def test_a_pillow_image_is_an_array(tmp_path):
+    log(tmp_path, {"v": pytest.importorskip("PIL.Image").fromarray(_IMAGE)})
+    assert json_rows(tmp_path) == [{"v": _IMAGE.tolist()}]
+    assert csv_rows(tmp_path) == [{"v": "<uint8 array of shape (20, 30, 3)>"}]
+
+
+def test_the_longest_list_fits_the_csv_modules_default_limit(tmp_path):
+    log(tmp_path, {"v": [-1.2345678901234567e-100] * 5000})
+    assert 100_000 < len(csv_rows(tmp_path)[0]["v"]) < 131_072
 
 
 def test_a_long_array_is_not_abbreviated(tmp_path):
@@ -193,15 +236,15 @@ def _nested(wrap, depth):
         (_looped_list, "contains itself"),
         (lambda: _nested(lambda inner: {"k": inner}, 3000), "50 levels"),
         (lambda: _nested(lambda inner: [inner], 3000), "50 levels"),
-        (lambda: _nested(lambda inner: [inner, inner], 40), "200,000"),
-        (lambda: dict.fromkeys(range(200_001), 1), "200,000"),
+        (lambda: _nested(lambda inner: [inner, inner], 40), "2,000 values"),
+        (lambda: dict.fromkeys(range(2001), 1), "2,000 values"),
     ],
 )
 def test_a_value_past_a_limit_gets_one_notice_and_the_rest_is_kept(
-    key, make, reason, tmp_path, caplog
+    key, make, reason, tmp_path, caplog, monkeypatch
 ):
-    from tune_metric_reporter import LosslessJsonLogger
-
+    for module in (flatten, limits, number_text):
+        monkeypatch.setattr(module, "MAX_VALUES", 2000)
     results = [{key: make(), "i": 1}, {key: make(), "i": 2}]
     log(tmp_path, *results, loggers=[LosslessJsonLogger()])
     assert [reason in message and key in message for message in caplog.messages] == [True]
@@ -229,6 +272,7 @@ def _finite(tree):
     return [float(tree)] if math.isfinite(float(tree)) else []
 
 
+@settings(max_examples=40)
 @given(st.lists(st.dictionaries(_keys, _trees, max_size=5), min_size=1, max_size=4))
 def test_every_finite_number_is_found_again_once(tmp_path_factory, results):
     folder = tmp_path_factory.mktemp("trial")

@@ -11,7 +11,7 @@ from ray.tune.schedulers import PopulationBasedTraining
 from tests.tuning import Checkpoint, fit, get_checkpoint, report, stored_rows
 from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger, default_callbacks
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 
 def late_validation(config):

@@ -10,10 +10,11 @@ Closing the log drops the spare columns.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..metrics.flatten import picker
 from ..metrics.limits import MAX_VALUES
 from ..metrics.notices import Notices, quoted
 from .csv_cells import Records, as_cell, cell_text, in_quotes, summary
@@ -33,9 +34,12 @@ MAX_COLUMNS = MAX_VALUES
 _COPIES = 3
 _ALLOWANCE_BYTES = 2**20
 _MIN_SPARE_COLUMNS = 32
+_KEPT_LAYOUTS = 8
 
 # Column names, and the cells under them as they stand in the file.
 Row = tuple[Sequence[str], Sequence[str]]
+# A row's paths, and the function that puts its cells in the header's order.
+Layout = tuple[Sequence[str], Callable[[Sequence[str]], Sequence[str]]]
 
 
 class CsvLog(TextLog[Row]):
@@ -47,8 +51,8 @@ class CsvLog(TextLog[Row]):
         self._spare_columns = self._spare_bytes = 0
         # Where the last name ends in the header, and how much all rewrites have copied, in bytes.
         self._names_end = self._copied = 0
-        # The latest row's paths, and the column of each.
-        self._layout: tuple[Sequence[str], list[int]] = ((), [])
+        # By the id of the paths, of which rows of one shape share a list.
+        self._layouts: dict[int, Layout] = {}
 
     def _row_of(self, result: Mapping[Any, Any]) -> Row:
         shape, values, _ = scan_logged(result, self._notices)
@@ -96,15 +100,19 @@ class CsvLog(TextLog[Row]):
         paths, cells = record
         if not cells:
             return b""
-        if paths is not self._layout[0]:
-            self._widen([path for path in paths if path not in self._column_of])
-            self._layout = paths, [self._column_of.get(path, -1) for path in paths]
-        # The extra cell takes what is past the limit of columns.
-        line = [""] * (len(self._names) + self._spare_columns + 1)
-        for column, cell in zip(self._layout[1], cells, strict=True):
-            line[column] = cell
-        line.pop()
-        return _encoded(_line(line))
+        _, in_order = self._layouts.get(id(paths)) or self._lay_out(paths)
+        return _encoded(_line(in_order([*cells, ""])))
+
+    def _lay_out(self, paths: Sequence[str]) -> Layout:
+        self._widen([path for path in paths if path not in self._column_of])
+        # A column that the row has no cell for takes the last one, which is the empty cell.
+        cell_of = [len(paths)] * (len(self._names) + self._spare_columns)
+        for cell, path in enumerate(paths):
+            if path in self._column_of:
+                cell_of[self._column_of[path]] = cell
+        if len(self._layouts) >= _KEPT_LAYOUTS:
+            self._layouts.clear()
+        return self._layouts.setdefault(id(paths), (paths, picker(cell_of)))
 
     def _widen(self, new: list[str]) -> None:
         """Gives each new name a column."""
@@ -161,7 +169,7 @@ class CsvLog(TextLog[Row]):
         self._names, self._column_of = names, {name: at for at, name in enumerate(names)}
         self._spare_columns, self._spare_bytes = spare_columns, spare_bytes
         self._names_end = len(_header(names))
-        self._layout = ((), [])
+        self._layouts.clear()
 
 
 def _whole_rows(path: Path) -> Iterator[list[str]]:
@@ -183,7 +191,7 @@ def _header(names: list[str]) -> bytes:
     return _encoded(",".join(in_quotes(as_cell(name)) or '""' for name in names))
 
 
-def _line(cells: list[str]) -> str:
+def _line(cells: Sequence[str]) -> str:
     # Readers skip a blank line, which a single empty cell would be.
     line = ",".join(cells)
     return (line if line.strip() else f'"{line}"') + "\r\n"

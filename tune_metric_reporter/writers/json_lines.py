@@ -15,14 +15,12 @@ from ..metrics.limits import within_limits
 from ..metrics.notices import Notices
 from .jsonable import as_array, jsonable, key_names, single, without_addresses
 from .kept_keys import KeptKeys
-from .number_text import array_json, number_list_text
+from .number_text import bulk_json, number_list_text
 from .value_text import printer_for
 
 _CODE = (type, FunctionType)
 _VALUE_SLOT, _CONFIG_SLOT = uuid.uuid4().hex, uuid.uuid4().hex
 _CONSTANTS = {True: "true", False: "false", None: "null"}
-# A larger array is written the quick way, which leaves out Ray's space after each comma.
-_SMALL_ARRAY = 500
 
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -64,11 +62,8 @@ class LineEncoder:
             return _encode(value)
         if value is None or type(value) is bool:
             return _CONSTANTS[value]
-        if numbers := number_list_text(value, as_json=True):
-            return numbers
-        if (array := as_array(value)) is not None and array.size > _SMALL_ARRAY:
-            return array_json(array)
-        return _encode(jsonable(single(value), path, self._notices))
+        numbers = number_list_text(value, as_json=True) or bulk_json(value)
+        return numbers or _encode(jsonable(single(value), path, self._notices))
 
     def _encode_config(self, config: Any) -> str:
         fingerprint = _fingerprint(config, self._notices)

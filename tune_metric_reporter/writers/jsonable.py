@@ -4,6 +4,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -13,7 +14,6 @@ from ..metrics.notices import Notices
 from ..metrics.numbers import as_number, unwrap
 
 _AS_THEY_ARE = frozenset({float, str, bool, type(None)})
-_SCALARS = (Real, str, type(None))
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
@@ -67,22 +67,28 @@ def without_addresses(text: str) -> str:
 
 def _converted(value: Any) -> Any:
     """Converts the outermost level of a value. `within_limits` comes back for the inner ones."""
-    if type(value) in _AS_THEY_ARE:
+    kind = type(value)
+    if kind in _AS_THEY_ARE or (kind is int and abs(value) < sys.maxsize):
         return value
-    if type(value) is int and abs(value) < sys.maxsize:
-        return value
-    value = unwrap(value)
+    if isinstance(value, _SEQUENCES):
+        is_flat = all(map(_is_scalar, set(map(type, value))))
+        return list(map(_converted, value)) if is_flat else Nested(value)
+    if kind is dict or isinstance(value, Mapping):
+        return dict(zip(key_names(value), value.values(), strict=True))
     if isinstance(value, str):
         return key_text(value)
-    if isinstance(value, Mapping):
-        return dict(zip(key_names(value), value.values(), strict=True))
     if (array := as_array(value)) is not None:
         return array.tolist()  # It needs no checks, so it may be as large as a video.
-    if hasattr(value, "tolist") and not isinstance(value, type):
-        value = value.tolist()
-    if isinstance(value, _SEQUENCES):
-        is_flat = all(issubclass(kind, _SCALARS) for kind in set(map(type, value)))
-        return list(map(_converted, value)) if is_flat else Nested(value)
-    number = value if type(value) is bool else as_number(value)
-    text = str(value)  # Raises for a number that Python could neither print nor read back.
-    return number if number is not None or value is None else text
+    opened = unwrap(value)
+    if hasattr(type(opened), "tolist"):
+        opened = opened.tolist()
+    if type(opened) is not kind:  # A numpy long double gives itself back.
+        return _converted(opened)
+    text = str(value)  # Raises for an integer that Python could neither print nor read back.
+    number = as_number(value)
+    return text if number is None else number
+
+
+@lru_cache(maxsize=256)
+def _is_scalar(kind: type) -> bool:
+    return issubclass(kind, Real | str | None)

@@ -6,25 +6,28 @@ JSON encoders it keeps NaN.
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
 
+from ..metrics.limits import MAX_VALUES
 from ..metrics.numbers import is_float
+from .jsonable import as_array
+
+# Where pydantic prints 1e-7 and 0.00001, Python and so Ray print 1e-07 and 1e-05.
+_UNLIKE_PYTHON = ("e", "0.0000")
+# Up to this many numbers, a value is printed exactly as by Ray. A larger one goes without the
+# space after each comma, which is several times quicker.
+_FEW_NUMBERS = 500
+_MAX_DIMENSIONS = 6
+_LISTS = frozenset({list, tuple})
 
 
 def float_texts(values: Iterable[Any], as_json: bool) -> list[str]:
     """Each float exactly as `json.dumps` prints it, or else as `repr` does."""
     floats = list(map(float, values))
-    joined = to_json(floats).decode()[1:-1]
-    if not as_json:
-        joined = joined.replace("NaN", "nan").replace("Infinity", "inf")
-    texts = joined.split(",") if floats else []
-    if "e" in joined or "0.0000" in joined:
-        # Python has its own rules for exponents, and the files stay as Ray would write them.
-        pairs = zip(floats, texts, strict=True)
-        return [repr(x) if "e" in text or "0.0000" in text else text for x, text in pairs]
-    return texts
+    return _split(_joined(floats, as_json), floats)
 
 
 def number_list_text(value: Any, as_json: bool) -> str | None:
@@ -34,14 +37,57 @@ def number_list_text(value: Any, as_json: bool) -> str | None:
     kinds = set(map(type, value))
     if kinds <= {int}:
         return repr(value)
-    return f"[{', '.join(float_texts(value, as_json))}]" if all(map(is_float, kinds)) else None
+    if not all(map(is_float, kinds)):
+        return None
+    floats = value if kinds == {float} else list(map(float, value))
+    joined = _joined(floats, as_json)
+    if any(mark in joined for mark in _UNLIKE_PYTHON):
+        return f"[{', '.join(_split(joined, floats))}]"
+    return f"[{joined.replace(',', ', ')}]"
 
 
-def array_json(array: Any) -> str:
-    """A numpy array of numbers as JSON, without spaces."""
+def bulk_json(value: Any) -> str | None:
+    """A large array, list of arrays or nested list of numbers, as JSON. None for other values."""
+    if type(value) not in _LISTS:
+        array = as_array(value)
+        return _array_json(array) if array is not None and array.size > _FEW_NUMBERS else None
+    if value and getattr(value[0], "ndim", 0):
+        arrays = list(map(as_array, value))
+        if any(array is None for array in arrays) or sum(a.size for a in arrays) <= _FEW_NUMBERS:
+            return None
+        return f"[{','.join(map(_array_json, arrays))}]"
+    lists = [value]
+    for _ in range(_MAX_DIMENSIONS):
+        kinds = set(map(type, chain.from_iterable(lists)))
+        count = sum(map(len, lists))
+        if kinds <= {float, int}:
+            return to_json(value).decode() if count > _FEW_NUMBERS else None
+        if not kinds <= _LISTS or count > MAX_VALUES:
+            break
+        lists = list(chain.from_iterable(lists))
+    return None
+
+
+def _joined(floats: list[float], as_json: bool) -> str:
+    joined = to_json(floats).decode()[1:-1]
+    return joined if as_json else joined.replace("NaN", "nan").replace("Infinity", "inf")
+
+
+def _split(joined: str, floats: list[float]) -> list[str]:
+    """Cuts `joined` into one text per float, and mends the few that Python prints differently."""
+    texts = joined.split(",") if floats else []
+    for mark in _UNLIKE_PYTHON:
+        position = start = 0
+        while (found := joined.find(mark, start)) >= 0:
+            position += joined.count(",", start, found)
+            texts[position], start = repr(floats[position]), found + 1
+    return texts
+
+
+def _array_json(array: Any) -> str:
     import numpy as np
 
-    if array.dtype != np.uint8 or type(array) is not np.ndarray or not array.size:
+    if array.dtype != np.uint8 or type(array) is not np.ndarray or array.size < _FEW_NUMBERS:
         return to_json(array.tolist()).decode()
     # An image: `tolist` would make a list per pixel. Instead every byte is looked up as four
     # characters, such as "  7,", and brackets are put around each axis, from the innermost out.
