@@ -2,15 +2,18 @@
 
 import json
 import os
+import signal
 import threading
 import uuid
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 from ray import tune
 
 from tests.events import raw_values
-from tests.tuning import stored_rows
+from tests.tuning import CheckpointConfig, fit, stored_rows
+from tune_metric_reporter import default_callbacks
 
 
 class Counted(tune.Trainable):
@@ -63,6 +66,38 @@ def wait_for_upload():
     for thread in threading.enumerate():
         if thread.name.endswith("(entrypoint)"):
             thread.join()
+
+
+class Interrupt(tune.Callback):
+    """Signals the driver once, when one trial has finished and the next is at its fifth result."""
+
+    def __init__(self, number, marker):
+        self.number, self.marker = number, marker
+
+    def on_trial_result(self, iteration, trials, trial, result, **info):
+        if trial is not trials[0] and result["training_iteration"] == 5:
+            wait_for_upload()
+            if not self.marker.exists():
+                self.marker.touch()
+                signal.raise_signal(self.number)
+
+    def on_step_begin(self, **info):
+        wait_for_upload()
+
+
+def run_until_signal(number, storage):
+    callbacks = [Ledger(Path(storage, "ledger")), Interrupt(number, Path(storage, "signalled"))]
+    with patch.dict(os.environ, TUNE_GLOBAL_CHECKPOINT_S="0"):
+        fit(
+            Counted,
+            storage,
+            {"lr": tune.grid_search([1, 2])},
+            {"max_concurrent_trials": 1},
+            callbacks=[*default_callbacks(), *callbacks],
+            stop={"timesteps_total": 600},
+            checkpoint_config=CheckpointConfig(checkpoint_frequency=3),
+            verbose=0,
+        )
 
 
 def stored_serials(folder):

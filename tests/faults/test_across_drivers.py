@@ -7,50 +7,31 @@ import pytest
 from ray import tune
 
 from tests.events import series, session
-from tests.faults.counted import Counted, Ledger, stored_serials
+from tests.faults.counted import Counted, Ledger, run_until_signal, stored_serials
 from tests.tuning import run_driver
 
 PRELUDE = """
-import os, sys
+import os, signal, sys
 from tune_metric_reporter.local_ray import confine_ray
 from tune_metric_reporter.local_ray import local_ray
 confine_ray()
 import ray
 from ray import tune
-from tests.faults.counted import Counted, Ledger, wait_for_upload
-from tests.tuning import RAY_VERSION, CheckpointConfig, fit
+from tests.faults.counted import Counted, Ledger
+from tests.tuning import RAY_VERSION, fit
 from tune_metric_reporter import default_callbacks
 storage = sys.argv[1]
 if RAY_VERSION < (2, 10):  # It stages under HOME, of which each driver here has its own.
     os.environ["RAY_AIR_LOCAL_CACHE_DIR"] = storage + "/staging"
 """
 
-INTERRUPTED = (
+KILLED = (
     PRELUDE
     + """
+from tests.faults.counted import run_until_signal
 from tests.inline import inline_actors
-
-
-class Interrupt(tune.Callback):
-    '''Ends the first driver when one trial has finished and the other is at its fifth result.'''
-
-    pid, signal = os.getpid(), int(sys.argv[2])
-
-    def on_trial_result(self, iteration, trials, trial, result, **info):
-        if os.getpid() == self.pid and trial is not trials[0]:
-            if result["training_iteration"] == 5:
-                os.kill(self.pid, self.signal)
-
-    def on_step_end(self, iteration, trials, **info):
-        wait_for_upload()
-
-
-os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "0"
-with local_ray(), inline_actors(cpus=1):
-    callbacks = [*default_callbacks(), Ledger(storage + "/ledger"), Interrupt()]
-    fit(Counted, storage, {"lr": tune.grid_search([1, 2])}, callbacks=callbacks,
-        stop={"timesteps_total": 900}, checkpoint_config=CheckpointConfig(checkpoint_frequency=3),
-        verbose=0)
+with local_ray(), inline_actors():
+    run_until_signal(signal.SIGKILL, storage)
 """
 )
 
@@ -81,7 +62,6 @@ def reported(storage, folder):
 
 
 def restore(storage):
-    """This process has another Ray than the interrupted one, and so another staging folder."""
     assert not tune.Tuner.restore(str(storage / "experiment"), Counted).fit().errors
 
 
@@ -92,25 +72,25 @@ def assert_all_stored(storage):
 
 
 def test_ctrl_c_and_a_restore_lose_nothing(tmp_path, inline):
-    run_driver(INTERRUPTED, tmp_path, signal.SIGINT.value)
+    run_until_signal(signal.SIGINT, tmp_path)
     assert_all_stored(tmp_path)
     _, folder = trial_folders(tmp_path)
     assert session(folder)[1] is None
     restore(tmp_path)
     assert_all_stored(tmp_path)
     assert session(folder)[1] == "success"
-    assert [step for step, _ in series(folder)["serial"]] == list(range(100, 1000, 100))
+    assert [step for step, _ in series(folder)["serial"]] == list(range(100, 700, 100))
 
 
 @pytest.mark.integration
 def test_a_driver_killed_during_an_upload_and_a_restore_lose_nothing(tmp_path, inline):
-    assert run_driver(INTERRUPTED, tmp_path, signal.SIGKILL.value).returncode == -signal.SIGKILL
+    assert run_driver(KILLED, tmp_path).returncode == -signal.SIGKILL
     # An upload empties each stored file before it writes it again.
     finished, _ = trial_folders(tmp_path)
     files = {file: file.read_bytes() for file in finished.iterdir() if file.is_file()}
     for file in files:
         file.write_bytes(b"")
-    restore(tmp_path)
+    restore(tmp_path)  # This process has another Ray, and so another staging folder.
     assert_all_stored(tmp_path)
     for name in ("result.json", "progress.csv", "params.json"):
         assert (finished / name).read_bytes() == files[finished / name]

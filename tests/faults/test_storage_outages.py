@@ -1,6 +1,7 @@
 """Real Tuner runs whose storage stops answering: S3 with 503, and fsspec with its own errors."""
 
 import shutil
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -79,7 +80,8 @@ def test_an_outage_from_the_start_until_after_tunes_last_copy(storage, tmp_path)
         on_disk.extend(stored_serials(trial.local_path))
 
     ACTIONS.update({"start": storage.down, 6: note_rows, "end": storage.up})
-    run(storage, ledger, {})
+    with suppress(ValueError):  # Tune then misses its own state file, with any loggers.
+        run(storage, ledger, {})
     assert len(on_disk) == 5
     assert_all_stored(storage, ledger, 8)
 
