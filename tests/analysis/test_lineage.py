@@ -40,10 +40,12 @@ def pb2(synch):
     )
 
 
-def population(folder, scheduler, trainable=Learner, callbacks=default_callbacks, **space):
+def population(
+    folder, scheduler, trainable=Learner, callbacks=default_callbacks, frequency=0, **space
+):
     random.seed(3)
     np.random.seed(3)
-    at_end = CheckpointConfig(checkpoint_at_end=trainable is Learner)
+    saves = CheckpointConfig(checkpoint_frequency=frequency, checkpoint_at_end=trainable is Learner)
     return fit(
         trainable,
         folder,
@@ -52,7 +54,7 @@ def population(folder, scheduler, trainable=Learner, callbacks=default_callbacks
         name=uuid.uuid4().hex,
         callbacks=callbacks(),
         stop={"training_iteration": 14},
-        checkpoint_config=at_end,
+        checkpoint_config=saves,
         verbose=0,
     )
 
@@ -139,6 +141,13 @@ def test_lost_results_never_give_a_false_history(inline, tmp_path, synch, caplog
         told = told_schedule(trial, experiment)
         assert [s[:2] for s in told] == [s[:2] for s in true_schedule(trial)[-len(told) :]]
     assert "does not tell where its weights were before iteration" in caplog.text
+
+
+def test_a_save_that_arrives_late_keeps_its_own_result(inline, tmp_path):
+    population(tmp_path, pbt(False), frequency=1)
+    for trial in assert_true_lineages(tmp_path).trials:
+        saves = {r["name"]: r["iteration"] for r in trial.records() if r["kind"] == "checkpoint"}
+        assert saves == {name: len(history_in(Path(trial.path, name))) for name in saves} != {}
 
 
 def test_the_command_on_a_stock_run(inline, tmp_path):

@@ -4,7 +4,8 @@ checkpoint belongs to, and whose checkpoint the trial started from. docs/analysi
 
 import posixpath
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakSet
 
@@ -15,6 +16,9 @@ from ...stored.stored_trial import RECORDS_JSONL
 from ...writers.json_log import JsonLinesLog
 from ..run import Run, join_run
 from .text import TextLogger
+
+# An iteration may come again after a rewind, but not with the same total time.
+_IDENTITY = (catalog.ITERATION, catalog.TOTAL_TIME)
 
 _recorded_runs: "WeakSet[Run]" = WeakSet()
 
@@ -38,9 +42,8 @@ class _Progress:
     start: dict[str, Any] | None = None
     #: The config in the latest "start" record. PBT replaces a config, and never edits it.
     config: Any = None
-    #: These two tell a result from one of the same iteration before a rewind.
-    iteration: Any = None
-    total_time: Any = None
+    #: What identifies the latest result.
+    result: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Recorder(TextLogger[JsonLinesLog]):
@@ -50,11 +53,12 @@ class Recorder(TextLogger[JsonLinesLog]):
         super().__init__()
         self._goal = {"objectives": objectives, "population": is_population}
         self._progress: dict[Trial, _Progress] = {}
+        self._new_checkpoint: Any = None
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         is_first = trial not in self._progress
         progress = self._progress.setdefault(trial, _Progress())
-        progress.iteration = progress.total_time = None
+        progress.result = {}
         if is_first:
             self._record(trial, "goal", self._goal)
         source = _source(trial, trials)
@@ -72,23 +76,36 @@ class Recorder(TextLogger[JsonLinesLog]):
         progress = self._progress.get(trial)
         if progress is None:
             return
-        progress.iteration = result.get(catalog.ITERATION)
-        progress.total_time = result.get(catalog.TOTAL_TIME)
+        progress.result = {key: result.get(key) for key in _IDENTITY}
         if (start := progress.start) is not None:
             progress.start = None
             config = start.pop(catalog.CONFIG, progress.config)
             if config is not progress.config:
                 progress.config = config
                 start[catalog.CONFIG] = config
-            self._record(trial, "start", {"iteration": progress.iteration, **start})
+            self._record(trial, "start", {"iteration": result.get(catalog.ITERATION), **start})
 
     def on_checkpoint(
         self, iteration: int, trials: list[Trial], trial: Trial, checkpoint: Any, **_: Any
     ) -> None:
-        # Tune lets a trial train no further while it saves, whoever asked for the checkpoint.
-        progress = self._progress.get(trial, _Progress())
-        fields = {"iteration": progress.iteration, catalog.TOTAL_TIME: progress.total_time}
-        self._record(trial, "checkpoint", {"name": _split(checkpoint.path)[1], **fields})
+        self._new_checkpoint = checkpoint  # Tune registers it next, and then calls `on_trial_save`.
+
+    def on_trial_save(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        checkpoint, self._new_checkpoint = self._new_checkpoint, None
+        if checkpoint is None:
+            return
+        # When PBT and `checkpoint_frequency` both ask for a save, one may arrive after the next
+        # result. So the checkpoint's own metrics come first, unless Tune was told to drop them.
+        saved = getattr(trial, "latest_checkpoint_result", None)
+        result = saved.metrics if saved and saved.checkpoint is checkpoint else None
+        if not result or catalog.ITERATION not in result:
+            result = self._progress.get(trial, _Progress()).result
+        fields = {
+            "name": _split(checkpoint.path)[1],
+            "iteration": result.get(catalog.ITERATION),
+            catalog.TOTAL_TIME: result.get(catalog.TOTAL_TIME),
+        }
+        self._record(trial, "checkpoint", fields)
 
     def log_trial_end(self, trial: Trial, failed: bool = False) -> None:
         self._progress.pop(trial, None)
