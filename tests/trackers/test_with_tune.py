@@ -11,7 +11,7 @@ from ray.tune.schedulers import PopulationBasedTraining
 from tests.trackers.driving import REWARD, Learner, measured
 from tests.trackers.services import wandb_runs
 from tests.tuning import CheckpointConfig, FailureConfig, fit, run_driver, stored_rows, tiny_ppo
-from tune_metric_reporter import DedupMLflowLogger, DedupWandbLogger, default_callbacks
+from tune_metric_reporter import DedupMLflowLogger, DedupWandbLogger, RunLogger, default_callbacks
 
 pytest.importorskip("wandb")
 pytestmark = pytest.mark.slow
@@ -197,6 +197,28 @@ def test_ctrl_c_and_a_restore_in_another_process(inline, both, tmp_path, monkeyp
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     for secret in (b"token-1234", b"key-123456", b"password-1234"):
         assert not any(secret in text for text in [*written, (done.stdout + done.stderr).encode()])
+
+
+def test_a_plain_loop_that_is_opened_again_continues_its_run(both, tmp_path):
+    def loop(lr, steps, error=None):
+        path, loggers = tmp_path / "run", both.loggers()
+        with RunLogger(path, {"lr": lr}, callbacks=loggers) as run:
+            for step in steps:
+                run.log({"timesteps_total": step, "score": step / 10})
+            if error:
+                raise error
+        assert [logger.unsent for logger in loggers] == [{}, {}]
+
+    for steps, error, status in [
+        ([10, 20], KeyboardInterrupt, "KILLED"),
+        ([30], RuntimeError, "FAILED"),
+        ([40], None, "FINISHED"),
+        ([50], None, "FINISHED"),
+    ]:
+        with suppress(KeyboardInterrupt, RuntimeError):
+            loop(0.1, steps, error)
+        assert both.statuses() == [status]
+    assert both.curves("score") == [[(step, step / 10) for step in range(10, 60, 10)]]
 
 
 LEFT_OPEN = """

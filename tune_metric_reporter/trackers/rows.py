@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..metrics import catalog
 from ..metrics.flatten import flatten_tree
 from ..metrics.notices import Notices
@@ -13,7 +15,12 @@ from ..writers.jsonable import jsonable, without_addresses
 from .credentials import redacted
 from .service import Row
 
-_NEVER_CHARTED = (str, dict)
+# Most values are of these types. Converting them here is ten times quicker than `as_number`.
+_PYTHON_TYPE: dict[type, type] = {
+    **dict.fromkeys([float, np.float32, np.float64], float),
+    **dict.fromkeys([int, np.int32, np.int64], int),
+    bool: bool,
+}
 
 
 class Content(NamedTuple):
@@ -62,10 +69,9 @@ class RowMaker:
         measurement = self._stream.push(result)
         values, media = {}, {}
         for path, value in measurement.items():
-            kind = type(value)
-            if kind is float or kind is int or kind is bool:
-                values[path] = value
-            elif kind in _NEVER_CHARTED:
+            if convert := _PYTHON_TYPE.get(type(value)):
+                values[path] = convert(value)
+            elif type(value) is str or (type(value) is list and not _may_hold_media(value)):
                 continue
             elif (number := as_number(value)) is not None:
                 values[path] = number
@@ -94,6 +100,10 @@ def _with_safe_text(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_with_safe_text, value))
     return redacted(without_addresses(value)) if isinstance(value, str) else value
+
+
+def _may_hold_media(values: list[Any]) -> bool:
+    return bool(values) and type(values[0]) not in _PYTHON_TYPE
 
 
 def _charted(parameter: Any) -> Any:

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Mapping
 from typing import Any
-from unittest.mock import patch
 
 from pyarrow.fs import LocalFileSystem
 from ray.air.integrations.wandb import WandbLoggerCallback
@@ -124,11 +123,16 @@ class DedupWandbLogger(TrackerLogger, WandbLoggerCallback):
 
     def _find_key_and_project(self, mode: str | None) -> None:
         """Ray's own set-up, with its hooks. Only the variable tells it that no key is needed."""
+        before = os.environ.get(_MODE)
         if mode in _LOCAL_MODES:
-            with patch.dict(os.environ, {_MODE: "offline"}):
-                WandbLoggerCallback.setup(self)
-        else:
+            os.environ[_MODE] = "offline"
+        try:
             WandbLoggerCallback.setup(self)
+        finally:
+            if before is None:
+                os.environ.pop(_MODE, None)
+            else:
+                os.environ[_MODE] = before
 
     def _content(self) -> Content:
         from .media import as_media
