@@ -16,9 +16,13 @@ from tune_metric_reporter import load_experiment
 from tune_metric_reporter.cli import main as command
 from tune_metric_reporter.local_ray import local_ray
 
-TRIALS, RESULTS = 200, 500
-# The stream, the metric to rank by, and how many rounds Ray's reader can be waited for.
-LARGE = [("2.61.0-function", "time_total_s", 3), ("2.61.0-ppo", "reward", 1)]
+RESULTS = 500
+# The stream, the metric to rank by, and as many trials as Ray's reader can be waited for.
+LARGE = [
+    ("2.61.0-function", "train/loss", 100),
+    ("2.61.0-ppo", "reward", 20),
+    ("2.9.3-ppo-custom-metrics", "reward", 20),
+]
 
 
 def real_experiment(storage):
@@ -35,6 +39,8 @@ def write_experiment(template, folder, stream, trials, count):
     from ray.tune.experiment import Trial
 
     results = list(replayed_results(stream, count))
+    for result in results:  # Else each round of the recording would pass for a restore.
+        result["iterations_since_restore"] = result["training_iteration"]
     model = ExperimentAnalysis(str(template)).trials[0]
     model.config = results[-1]["config"]
     model.update_last_result(results[-1])
@@ -69,14 +75,14 @@ def run_command(*arguments):
         command(list(arguments), standalone_mode=False)
 
 
-def rays_frames(folder):
+def rays_frames(folder, trials):
     from ray.tune import ExperimentAnalysis
 
-    assert sum(map(len, ExperimentAnalysis(folder).trial_dataframes.values())) == TRIALS * RESULTS
+    assert sum(map(len, ExperimentAnalysis(folder).trial_dataframes.values())) == trials * RESULTS
 
 
-def our_frame(folder, metric):
-    assert len(load_experiment(folder).dataframe(metric, "iter")) == TRIALS * RESULTS
+def our_frame(folder, metric, trials):
+    assert len(load_experiment(folder).dataframe(metric, "iter")) == trials * RESULTS
 
 
 def start_up(folder):
@@ -85,18 +91,21 @@ def start_up(folder):
             "ray": partial(process_seconds, "-c", "import ray.tune"),
             "show": partial(process_seconds, "-m", "tune_metric_reporter", "show", folder),
         },
-        rounds=5,
+        rounds=3,
     ).values()
     title = "CPU seconds of a whole process, on 4 PPO trials of 20 results"
     row = [f"{rays:.2f}", f"{ours:.2f}", f"{ours / rays:.2f}"]
     print_table(title, ["import ray.tune", "show", "ratio"], [row])
 
 
-def large_row(folder, metric, rounds):
-    show = ("show", folder, "--metric", metric, "--mode", "max")
-    works = [partial(rays_frames, folder), partial(run_command, *show)]
-    works.append(partial(our_frame, folder, metric))
-    seconds = interleaved({work: partial(cpu_seconds, work) for work in works}, rounds)
+def large_row(folder, metric, trials):
+    works = [
+        partial(rays_frames, folder, trials),
+        partial(run_command, "show", folder, "--metric", metric, "--mode", "max"),
+        partial(run_command, "names", folder),
+        partial(our_frame, folder, metric, trials),
+    ]
+    seconds = interleaved({work: partial(cpu_seconds, work) for work in works})
     rays, *ours = seconds.values()
     return [f"{rays:.2f}", *(f"{own:.2f} ({rays / own:.1f}x)" for own in ours)]
 
@@ -117,15 +126,16 @@ def main():
         start_up(write(root / "small", "2.61.0-ppo", 4, 20))
 
         rows = [
-            [stream, *large_row(write(root / stream, stream, TRIALS, RESULTS), metric, rounds)]
-            for stream, metric, rounds in LARGE
+            [stream, n, *large_row(write(root / stream, stream, n, RESULTS), metric, n)]
+            for stream, metric, n in LARGE
         ]
-        title = f"CPU seconds on {TRIALS} trials of {RESULTS} results, imports aside"
-        print_table(title, ["Results", "ExperimentAnalysis", "show", ".dataframe"], rows)
+        title = f"CPU seconds on trials of {RESULTS} results, imports aside"
+        headers = ["Results", "Trials", "ExperimentAnalysis", "show", "names", ".dataframe"]
+        print_table(title, headers, rows)
 
         rows = [
             [f"{count:,}", *rebuild_row(write(root / str(count), "2.61.0-ppo", 1, count))]
-            for count in (500, 5000)
+            for count in (500, 2500)
         ]
         print_table("tensorboard, on one PPO trial", ["Results", "CPU seconds", "Peak MB"], rows)
 

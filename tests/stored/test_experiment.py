@@ -1,8 +1,11 @@
 import json
 import math
 import pickle
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.streams import STREAMS, load_stream
 from tune_metric_reporter import (
@@ -11,6 +14,8 @@ from tune_metric_reporter import (
     load_experiment,
     resolve_metric,
 )
+from tune_metric_reporter.analysis import frames
+from tune_metric_reporter.metrics.errors import MetricError
 from tune_metric_reporter.metrics.flatten import flatten
 
 from .runs import rllib, write_csv, write_state, write_trial
@@ -110,6 +115,34 @@ def test_a_repeated_evaluation_is_nan(write, tmp_path):
     (write(tmp_path, results) / "params.json").write_text(json.dumps(config))
     assert values(tmp_path, "eval reward") == [-1, -1, 28, -1, -1, 28, -1]
     assert load_experiment(tmp_path).dataframe()[key].count() == 2
+
+
+LEAVES = st.sampled_from([1, 2.5, math.nan, None, True, "text", [], [1], [1, 2]])
+GROUPS = st.dictionaries(st.sampled_from(["a", "b"]), LEAVES)
+RESULTS = st.dictionaries(st.sampled_from(["a", "x", "y", "x/a"]), LEAVES | GROUPS, max_size=2)
+NAMES = st.sampled_from([(), ("a", "lr"), ("b",), ("x*",)])
+
+
+@given(
+    st.lists(RESULTS, min_size=1, max_size=5), st.sampled_from([(), ("a", "lr"), ("b",), ("x*",)])
+)
+@settings(max_examples=80)
+def test_results_read_in_batches_give_the_frame_that_they_give_one_by_one(
+    tmp_path_factory, results, names
+):
+    results = [{**result, "config": {"lr": at // 2}} for at, result in enumerate(results)]
+    experiment = load_experiment(write_trial(tmp_path_factory.mktemp("t"), results))
+
+    def cells():
+        try:
+            columns = experiment.dataframe(*names).dropna(axis=1, how="all").to_dict("list")
+        except MetricError:
+            return {"unresolved"}
+        return {(name, repr(values)) for name, values in columns.items()}
+
+    with patch.object(frames._Rows, "_add_batch", return_value=False):
+        one_by_one = cells()
+    assert cells() == one_by_one
 
 
 def test_an_array_of_one_number_is_that_number(tmp_path):

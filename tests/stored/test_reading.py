@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tune_metric_reporter import load_experiment
 from tune_metric_reporter.stored import result_file
 
-from .runs import append, error_of, lines, rllib, write_csv, write_trial
+from .runs import append, column, error_of, lines, rllib, write_csv, write_trial
 
 RESULTS = [rllib(i, i + 0.5, trial_id="123e4", done=False, note="é,\n=") for i in (1, 2, 3)]
 
@@ -27,8 +27,10 @@ def read_csv(folder, text):
     return read(folder)
 
 
-def test_bare_nan_and_the_string_null_are_both_nan(tmp_path):
-    write_trial(tmp_path, [{"a": math.nan, "b": {"c": ["null"]}, "config": {"d": "null"}}])
+@pytest.mark.parametrize("padding", [0, 5000])
+def test_bare_nan_and_the_string_null_are_both_nan(padding, tmp_path):
+    written = {"a": math.nan, "b": {"c": ["null"]}, "config": {"d": "null"}, "e": "x" * padding}
+    write_trial(tmp_path, [written])
     (result,) = read(tmp_path)
     assert math.isnan(result["a"]) and math.isnan(result["b"]["c"][0])
     assert result["config"] == {"d": "null"}
@@ -198,8 +200,20 @@ def test_a_column_may_change_its_type_from_row_to_row(tmp_path_factory, rows):
 @given(st.lists(st.dictionaries(KEYS, TREES, max_size=3), min_size=1, max_size=4), st.booleans())
 @settings(max_examples=100)
 def test_cutting_out_the_config_changes_no_result(tmp_path_factory, results, is_shared):
+    results = [{**result, "padding": "x" * 2000 * (at % 3)} for at, result in enumerate(results, 1)]
     (trial,) = load_experiment(write_trial(tmp_path_factory.mktemp("json"), results * 2)).trials
     assert list(trial.shared_results() if is_shared else trial.results()) == results * 2
+
+
+def test_only_plain_lists_of_numbers_are_cut_short_and_only_on_request(tmp_path):
+    numbers = list(range(1000))
+    result = {"a": numbers, "b": [*numbers, "]"], "c": [numbers, [1]], "config": {"d": numbers}}
+    (trial,) = load_experiment(write_trial(tmp_path, [result])).trials
+    (cut,) = trial.shared_results()
+    assert cut == {**result, "a": numbers[:18]}
+    assert list(trial.shared_results(whole_lists=True)) == read(tmp_path) == [result]
+    assert load_experiment(tmp_path).dataframe("a")["a"][0] == numbers
+    assert column("a", tmp_path, "--columns", "a") in ([numbers], [str(numbers)])
 
 
 def test_results_that_a_user_asks_for_share_nothing(tmp_path):

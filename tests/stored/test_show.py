@@ -204,6 +204,15 @@ def test_a_plain_loops_folder_has_its_status_and_goal(tmp_path):
     assert column("status", tmp_path / "a") == ["PAUSED"]
 
 
+def test_the_best_trials_checkpoint_is_named_if_the_run_tells_which_it_is(tmp_path):
+    (tmp_path / "checkpoint_000000").mkdir()
+    (tmp_path / "checkpoint_000000/weights").touch()
+    write_trial(tmp_path, [rllib(1, 1.0)])
+    assert "checkpoint_000000" not in run("show", tmp_path).stdout
+    write_trial(tmp_path, [rllib(1, 1.0, checkpoint_dir_name="checkpoint_000000")])
+    assert f"{tmp_path}/checkpoint_000000" in run("show", tmp_path).stdout
+
+
 def test_scope_chooses_which_value_ranks(tmp_path):
     write_trial(tmp_path / "early", [rllib(1, 9.0), rllib(2, 1.0)], {"p": 1})
     write_trial(tmp_path / "late", [rllib(1, 0.0), rllib(2, 2.0)], {"p": 2})

@@ -125,6 +125,7 @@ class Board:
         self._unread: list[StoredTrial] | None = discovery.trials()
         options = ColumnOptions(metrics=dict.fromkeys(columns), infer_metrics=not columns)
         self.table = TrialTable(goal_of(self._unread, metric, mode, scope), options, over=over)
+        self._has_columns = bool(columns)
         self._asked = {metric, *columns, *over}
         #: The trial behind each row of the latest standings.
         self.trials: dict[TrialSnapshot, StoredTrial] = {}
@@ -136,11 +137,15 @@ class Board:
         earlier, self._unread, self._followed, self.trials = self._followed, None, {}, {}
         for trial in trials:
             key = (trial.location, trial.chosen_file)
-            followed = self._followed[key] = earlier.get(key) or _Followed(History(self.table.goal))
+            followed = self._followed[key] = earlier.get(key) or self._follow()
             followed.update(trial)
             self.trials[followed.snapshot_of(trial)] = trial
         require_results(self.trials.values(), (snapshot.history for snapshot in self.trials))
         return self.table.rank(list(self.trials))
+
+    def _follow(self) -> _Followed:
+        # A list is shown only if it is asked for.
+        return _Followed(History(self.table.goal), Follower(whole_lists=self._has_columns))
 
     def check_names(self, final: bool) -> None:
         """Raises for a wrong name of the user's. One that only the run was given gets a warning."""

@@ -16,7 +16,10 @@ def print_records(records: Sequence[Mapping[str, Any]], form: str) -> None:
         print_json(list(records))
         return
     headers = list({header: None for record in records for header in record})
-    rows = [headers, *([record.get(header) for header in headers] for record in records)]
+    rows: list[list[Any]] = [
+        headers,
+        *([record.get(header) for header in headers] for record in records),
+    ]
     lines = (",".join(in_quotes(as_cell(value)) for value in row) + "\n" for row in rows)
     click.echo("".join(lines).encode(errors="backslashreplace"), nl=False)
 

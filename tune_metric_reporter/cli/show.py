@@ -6,12 +6,13 @@ from contextlib import suppress
 import click
 from rich.console import Console
 
+from ..analysis.checkpoints import best_checkpoint
 from ..analysis.standings import Board
 from ..display import choose_display
 from ..metrics.notices import Notices, quoted
 from ..stored.discovery import Discovery
 from ..stored.store import ExperimentError
-from ..table import Standings, TableView
+from ..table import BestCheckpoint, Standings, TableView
 from . import options
 from .output import print_records
 
@@ -56,9 +57,19 @@ def show(
     board.check_names(final=True)
     _note_missing_mode(standings)
     if form == "table":
-        Console().print(TableView(standings), crop=False)
+        Console().print(TableView(standings, checkpoint=_checkpoint(board, standings)), crop=False)
     else:
         print_records(standings.records(), form)
+
+
+def _checkpoint(board: Board, standings: Standings) -> BestCheckpoint | None:
+    trial = standings.checkpointed and board.trials[standings.checkpointed]
+    if trial and any(name.startswith("checkpoint_") for name in trial.files):
+        # `tune-metrics best` says why there is none.
+        with suppress(ExperimentError):
+            best = best_checkpoint(trial, standings.goal)
+            return BestCheckpoint(best.checkpoint, best.iteration, best.value)
+    return None
 
 
 def _note_missing_mode(standings: Standings) -> None:

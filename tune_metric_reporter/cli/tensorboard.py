@@ -78,5 +78,7 @@ def _saving(out: Path, trials: Sequence[StoredTrial]) -> str:
     before = sum(entry.size for trial in trials for entry in trial.event_files.values())
     if not before:
         return f"{decimal(written)} written; no bytes saved, as the source has no event files."
+    if any(trial.result_bytes and not trial.event_files for trial in trials):
+        return f"{decimal(written)} written. Only some trials had event files: {decimal(before)}."
     change = f"{decimal(abs(before - written))} {'saved' if written <= before else 'more'}"
     return f"{decimal(written)} in place of {decimal(before)}: {change}."

@@ -9,7 +9,8 @@ from .stored_trial import StoredTrial
 class Follower:
     """Give it the same trial from one `Discovery.trials()` after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole_lists: bool = False) -> None:
+        self._whole_lists = whole_lists
         self._seen: StoredTrial | None = None
         self._file: ResultFile | None = None
         self._latest: Result = {}
@@ -25,13 +26,14 @@ class Follower:
             appended = self._file.read_appended()
         if appended is not None:
             return False, self._noting_last(map(trial.with_config, appended), trial)
-        results = trial.shared_results()
+        results = trial.shared_results(self._whole_lists)
         self._file, self._latest = trial.source, {}
         return True, self._noting_last(results, trial)
 
     def _noting_last(self, results: Iterable[Result], trial: StoredTrial) -> Iterator[Result]:
-        """Spares the trial another read when it is asked for its last result or its config."""
+        """Spares the trial another read when its config is in its last result."""
         result = self._latest
         for result in results:
             yield result
-        trial.last_result = self._latest = result
+        self._latest = result
+        trial.note_config(result)

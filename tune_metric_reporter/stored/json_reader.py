@@ -14,7 +14,12 @@ from ..metrics import catalog
 from ..metrics.limits import MAX_DEPTH
 from .result_file import MAX_LINE_BYTES, NOT_UTF8, Result, ResultFile
 
+CUT_LIST_BYTES = 60
+
 _CONFIG_KEY = b'"config":'
+_NO_TEXT = b"\n\n"  # No line holds this.
+_SHORT_LINE_BYTES = 1500
+_SLACK_BYTES = 200
 _PLACEHOLDER = "<cut out>"
 _CUT_CONFIG = _CONFIG_KEY + json.dumps(_PLACEHOLDER).encode()
 # As a whole value: neither a key nor the end of a longer string.
@@ -46,31 +51,50 @@ def _parse_leniently(content: bytes | str) -> Any:
 
 
 class _LineParser:
-    """Parses the lines of one file.
+    """Parses the lines of one file, sparing the two parts that make up most of a long line.
 
-    Tune repeats the trial's config in every line, and RLlib's is most of the line. So the config
-    is cut out of the text, and parsed only when it differs from that of the line before.
+    Tune repeats the trial's config in every line, so it is cut out of the text, and parsed only
+    when it differs from that of the line before. Long lists of numbers are cut short on request.
     """
 
-    def __init__(self, shares_config: bool) -> None:
-        self._shares_config = shares_config
-        self._config_text = b"{}"
-        self._config: Result = {}
+    def __init__(self, shares_config: bool, cuts_lists: bool) -> None:
+        self._shares_config, self._cuts_lists = shares_config, cuts_lists
+        self._config_text = _NO_TEXT
+        self._config: Any = None
+        # How far from the line's end the config began last time.
+        self._config_from_end = 0
 
     def parse(self, line: bytes) -> Result:
-        before, key, after = line.partition(_CONFIG_KEY)
-        if key and (after.startswith(self._config_text) or self._learn_config(after)):
-            rest = before + _CUT_CONFIG + after[len(self._config_text) :]
-            result = parse_object(_with_nans(rest))
-            # Otherwise that was a nested key of the same name.
-            if result.get(catalog.CONFIG) == _PLACEHOLDER:
-                is_shared = self._shares_config
-                config = self._config if is_shared else parse_object(self._config_text)
-                result[catalog.CONFIG] = config
-                return result
-        result = parse_object(with_nans := _with_nans(line))
-        if with_nans is not line and catalog.CONFIG in result:
-            result[catalog.CONFIG] = parse_object(line)[catalog.CONFIG]
+        if len(line) > _SHORT_LINE_BYTES and (result := self._parse_long(line)):
+            return result
+        result = parse_object(line)
+        config = result.get(catalog.CONFIG)
+        if b'"null"' in line:
+            result = parse_object(_with_nans(line))
+            result.update({} if config is None else {catalog.CONFIG: config})
+        if self._shares_config and config is not None:
+            if config == self._config:
+                result[catalog.CONFIG] = self._config
+            else:
+                self._config, self._config_text = config, _NO_TEXT
+        return result
+
+    def _parse_long(self, line: bytes) -> Result | None:
+        """None if the line's first "config" key is not the trial's config."""
+        # Searching is slow, so it begins near where the config was in the line before.
+        start = line.find(_CONFIG_KEY, max(len(line) - self._config_from_end - _SLACK_BYTES, 0))
+        if start < 0 or not line.startswith(self._config_text, start + len(_CONFIG_KEY)):
+            start = line.find(_CONFIG_KEY)
+            if start < 0 or not self._learn_config(line[start + len(_CONFIG_KEY) :]):
+                return None
+        self._config_from_end = len(line) - start
+        end = start + len(_CONFIG_KEY) + len(self._config_text)
+        before = _with_short_lists(line, start) if self._cuts_lists else line[:start]
+        result = parse_object(_with_nans(before + _CUT_CONFIG + line[end:]))
+        if result.get(catalog.CONFIG) != _PLACEHOLDER:
+            return None
+        is_shared = self._shares_config
+        result[catalog.CONFIG] = self._config if is_shared else parse_object(self._config_text)
         return result
 
     def _learn_config(self, text: bytes) -> bool:
@@ -84,6 +108,17 @@ class _LineParser:
         return True
 
 
+def _with_short_lists(line: bytes, stop: int) -> bytes:
+    """`line[:stop]`, with each list of numbers ending at its first comma past CUT_LIST_BYTES."""
+    parts, kept_from, end = [], 0, 0
+    while 0 <= (start := line.find(b"[", end, stop)) < (end := line.find(b"]", start, stop)):
+        comma = line.find(b",", start + CUT_LIST_BYTES, end)
+        if comma > 0 and line.find(b'"', start, end) == line.find(b"[", start + 1, end) == -1:
+            parts.append(line[kept_from:comma])
+            kept_from = end
+    return b"".join([*parts, line[kept_from:stop]])
+
+
 def _with_nans(text: bytes) -> bytes:
     """Ray writes a NaN of numpy's narrower floats as the string "null"."""
     return _NULL_VALUE.sub(b"NaN", text)
@@ -95,7 +130,7 @@ class JsonResults(ResultFile):
             self.offset = _start_of_last_lines(file, last)
             self.is_complete = not self.offset
         start, lines_before = self.offset, None
-        parse = _LineParser(self.shares_config).parse
+        parse = _LineParser(self.shares_config, self.cuts_lists).parse
         for number, line in enumerate(self._lines(file, start), 1):
             try:
                 result = parse(line)

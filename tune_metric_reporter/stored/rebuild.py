@@ -56,7 +56,7 @@ def _write(trial: StoredTrial, out: Path, charting: Charting) -> int:
     searched = flatten_tree(trial.state.searched if trial.state else {})
     count, config, wall_time = 0, None, trial.modified
     try:
-        for count, result in enumerate(trial.shared_results(), 1):
+        for count, result in enumerate(trial.shared_results(whole_lists=True), 1):
             own = result.get(catalog.CONFIG)
             if count == 1 or (type(own) is dict and own is not config and own != config):
                 config = own if type(own) is dict else trial.config

@@ -48,6 +48,8 @@ class ResultFile:
         self.is_damaged = False
         #: Whether results may share one `config` object, which saves most of the parsing.
         self.shares_config = False
+        #: Whether long lists of numbers, such as RLlib's `hist_stats`, may lose their ends.
+        self.cuts_lists = False
         #: Called with the position in the file after each block that is read.
         self.on_read: Callable[[int], None] | None = None
         self._store = store

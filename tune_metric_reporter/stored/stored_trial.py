@@ -71,6 +71,7 @@ class StoredTrial:
     source: ResultFile | None = field(default=None, repr=False)
     #: Whether a file that should hold results was found empty or damaged.
     is_damaged: bool = field(default=False, repr=False)
+    _last_read: Result | None = field(default=None, repr=False)
 
     @property
     def location(self) -> str:
@@ -125,9 +126,13 @@ class StoredTrial:
         params = self._json(self.file_prefix + PARAMS_JSON)
         if params is not None:
             return params
-        own = self.last_result.get(catalog.CONFIG)
+        own = (self.last_result if self._last_read is None else self._last_read).get(catalog.CONFIG)
         config = getattr(self.source, "parameters", {}) | (own if type(own) is dict else {})
         return config or (self.state.config if self.state else {})
+
+    def note_config(self, last_result: Result) -> None:
+        """For a caller that has read all results, which `config` then need not do again."""
+        self._last_read = last_result
 
     @property
     def has_config(self) -> bool:
@@ -161,11 +166,14 @@ class StoredTrial:
 
     def results(self) -> Iterator[Result]:
         """Every result, in the order written. Those from progress.csv or event files are flat."""
-        return self._read(shares_config=False)
+        return self._read(shares_config=False, cuts_lists=False)
 
-    def shared_results(self) -> Iterator[Result]:
-        """`results` for a `TrialStream`, read faster. They share objects: do not change them."""
-        results = self._read(shares_config=True)
+    def shared_results(self, whole_lists: bool = False) -> Iterator[Result]:
+        """`results` for a `TrialStream`, read faster. They share objects: do not change them.
+
+        Unless `whole_lists`, a long list of numbers may hold only its first few.
+        """
+        results = self._read(shares_config=True, cuts_lists=not whole_lists)
         first = next(results, None)
         if first is None:
             return iter(())
@@ -267,10 +275,11 @@ class StoredTrial:
             if prefix or not self._text_files:
                 yield EventResults(self.store, paths, prefix, self.notices)
 
-    def _read(self, shares_config: bool) -> Iterator[Result]:
+    def _read(self, shares_config: bool, cuts_lists: bool) -> Iterator[Result]:
         """From the first file that holds any result, else the one that the state file keeps."""
         for file in self._result_files():
-            self.source, file.shares_config, file.on_read = file, shares_config, self.on_read
+            self.source, file.on_read = file, self.on_read
+            file.shares_config, file.cuts_lists = shares_config, cuts_lists
             results = file.read()
             if (first := next(results, None)) is not None:
                 return chain([first], results)
