@@ -108,7 +108,7 @@ def test_each_value_is_counted_in_the_bucket_that_holds_it(values):
 
 
 @pytest.mark.parametrize(
-    ("count", "buckets"), [(2, 2), (840, 29), (841, 30), (4096, 30), (4097, 30)]
+    ("count", "buckets"), [(2, 2), (840, 29), (841, 30), (8192, 30), (8193, 30), (40_000, 30)]
 )
 def test_a_histogram_of_any_length_adds_up(count, buckets, log):
     values = list(range(count, 0, -1))
@@ -116,6 +116,23 @@ def test_a_histogram_of_any_length_adds_up(count, buckets, log):
     assert len(histogram.bucket) == len(histogram.bucket_limit) == buckets
     assert sum(histogram.bucket) == count
     assert (histogram.sum, histogram.sum_squares) == (sum(values), sum(v * v for v in values))
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, np.float16, np.uint8, bool])
+@pytest.mark.parametrize("has_nan", [False, True])
+def test_a_large_array_is_counted_as_a_small_one_is(kind, has_nan, log):
+    array = np.random.default_rng(0).uniform(0, 60, (5000, 10)).astype(kind).T
+    if has_nan and array.dtype.kind == "f":
+        array[0, 0] = NAN
+    before = array.copy()
+    ((_, histogram),) = histograms(log({"x": array}))["x"]
+    values = array[array == array].astype(float)
+    assert list(np.cumsum(histogram.bucket)) == [
+        (values <= e).sum() for e in histogram.bucket_limit
+    ]
+    assert (histogram.min, histogram.max) == (values.min(), values.max())
+    assert (histogram.sum, histogram.sum_squares) == pytest.approx((values.sum(), values @ values))
+    assert np.array_equal(array, before, equal_nan=has_nan)
 
 
 @pytest.mark.parametrize(
@@ -228,6 +245,15 @@ def test_an_image_keeps_its_pixels_in_either_layout(convert, log):
     assert np.array_equal(stored_image(log({"x": convert(image)})), image)
 
 
+@pytest.mark.parametrize("channels", [1, 4])
+def test_grey_and_transparent_images_need_no_pillow(channels, log, monkeypatch):
+    image = frames(6, 8, channels)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "PIL", None)
+        folder = log({"x": image})
+    assert np.array_equal(stored_image(folder), image.squeeze())
+
+
 @pytest.mark.parametrize(
     ("value", "size", "frame_count"),
     [
@@ -246,7 +272,7 @@ def test_images_become_a_grid_and_video_an_animation(value, size, frame_count, l
 
 def test_a_missing_imaging_package_is_named(log, caplog, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
-    log({"x": frames(6, 8, 3)})
+    log({"x": frames(5, 6, 8, 3)})
     assert "pip install pillow" in caplog.text
 
 

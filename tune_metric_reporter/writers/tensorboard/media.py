@@ -3,6 +3,8 @@
 import io
 import math
 import re
+import struct
+import zlib
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,11 @@ from . import wire
 
 FRAMES_PER_SECOND = 20
 
-_CHANNEL_COUNTS = (1, 3, 4)
+# By the number of channels: grey, RGB and RGBA.
+_PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_FILTER_UP = 2
+_CHANNEL_COUNTS = tuple(_PNG_COLOUR_TYPES)
 _UNTOUCHED_BY_MARKDOWN = re.compile(r"(?!\d+\. )[^\W_](?:[^\W_]|(?<=[^\W_])_|[ .,:;=%/+()'?!-])*")
 
 # The start of a TensorProto: the type DT_STRING, and one axis of length 1.
@@ -44,19 +50,45 @@ def as_frames(array: NDArray[Any], is_list: bool) -> Frames | None:
 
 
 def image_value(tag: str, frames: Frames) -> bytes:
-    """One PNG, or an animated GIF, with the pictures side by side. Needs Pillow."""
+    """One PNG, or an animated GIF, with the pictures side by side."""
+    pixels = _grid(_as_bytes(frames))
+    content = _png(pixels[0]) if len(pixels) == 1 else _gif(pixels)
+    return encoded_image_value(tag, content, *pixels.shape[1:])
+
+
+def _png(pixels: Frames) -> bytes:
+    """Stores each row as its difference from the row above, run-length encoded. That is about as
+    small as what Pillow writes after trying every filter, and several times quicker."""
+    height, width, channels = pixels.shape
+    rows = pixels.reshape(height, -1)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = _PNG_FILTER_UP
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    deflater = zlib.compressobj(level=1, strategy=zlib.Z_RLE)
+    chunks = (
+        b"IHDR" + struct.pack(">IIBB3x", width, height, 8, _PNG_COLOUR_TYPES[channels]),
+        b"IDAT" + deflater.compress(filtered.data) + deflater.flush(),
+        b"IEND",
+    )
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return _PNG_SIGNATURE + b"".join(framed)
+
+
+def _gif(pixels: Frames) -> bytes:
+    """Needs Pillow."""
     from PIL import Image
 
-    pixels = _grid(_as_bytes(frames))
-    _, height, width, channels = pixels.shape
-    first, *rest = (Image.fromarray(frame[..., 0] if channels == 1 else frame) for frame in pixels)
-    encoded = io.BytesIO()
-    if rest:
-        duration = 1000 // FRAMES_PER_SECOND
-        first.save(encoded, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    if pixels.shape[-1] == 1:
+        first, *rest = map(Image.fromarray, pixels[..., 0])
     else:
-        first.save(encoded, "PNG")
-    return encoded_image_value(tag, encoded.getvalue(), height, width, channels)
+        # Left to itself, Pillow picks each frame's colours by a much slower method.
+        first, *rest = (
+            Image.fromarray(f).quantize(method=Image.Quantize.FASTOCTREE) for f in pixels
+        )
+    encoded, duration = io.BytesIO(), 1000 // FRAMES_PER_SECOND
+    first.save(encoded, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    return encoded.getvalue()
 
 
 def encoded_image_value(tag: str, content: bytes, height: int, width: int, channels: int) -> bytes:
@@ -73,16 +105,23 @@ def text_value(tag: str, text: str) -> bytes:
 
 
 def _as_bytes(frames: Frames) -> Frames:
+    """Takes 0 to 1 and 0 to 255 as they are meant, and stretches any other range."""
     if frames.dtype == np.uint8:
         return frames
-    levels = np.nan_to_num(frames.astype(np.float64), posinf=0, neginf=0)
-    low, high = min(levels.min(), 0), levels.max()
+    levels = frames.astype(np.result_type(frames, np.float32))
+    if not np.isfinite(levels).all():
+        np.nan_to_num(levels, copy=False, posinf=0, neginf=0)
+    low, high = min(float(levels.min()), 0), float(levels.max())
     white = 255 if low == 0 and 2 <= high <= 255 else max(high, 1)
-    return np.asarray(np.rint((levels - low) / (white - low) * 255), np.uint8)
+    levels -= low
+    levels *= 255 / (white - low)
+    return np.asarray(np.rint(levels, out=levels), np.uint8)
 
 
 def _grid(frames: Frames) -> Frames:
     pictures, time, height, width, channels = frames.shape
+    if pictures == 1:
+        return frames.reshape(frames.shape[1:])
     columns = math.ceil(math.sqrt(pictures))
     rows = math.ceil(pictures / columns)
     cells = np.zeros((rows * columns, time, height, width, channels), np.uint8)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ...metrics.notices import quoted
 from ...metrics.numbers import as_float, as_number
 from . import media, wire
@@ -58,11 +56,9 @@ class NonScalarEncoder:
             try:
                 return media.image_value(self._tag(key, IMAGE), frames)
             except ImportError:
-                raise UnchartableError("images and video need `pip install pillow`") from None
-        # An array that was read from a flat list is ours to sort. Any other may be the user's.
-        if not is_list or content.ndim > 1 or content.dtype != np.float64:
-            content = content.astype(np.float64, order="C").ravel()
-        if histogram := encode_histogram(content):
+                raise UnchartableError("video needs `pip install pillow`") from None
+        # An array that was read from a list is ours to sort. Any other may be the user's.
+        if histogram := encode_histogram(content, may_sort=is_list and content.ndim == 1):
             return wire.histogram_header(self._tag(key, HISTOGRAM), len(histogram)) + histogram
         return b""
 
