@@ -68,8 +68,10 @@ def test_of_many_settings_only_the_best_are_named(tmp_path):
 
 
 def test_the_legend_holds_only_what_tells_settings_apart(tmp_path):
-    trials = [({"a": {"size": n}, "double": 2 * n, "same": 1}, rllib([n])) for n in (1, 2)]
-    assert load_experiment(write_sweep(tmp_path, trials)).chart().legend == ["size=2", "size=1"]
+    for size in (1, 2):
+        trials = [({"model": {"size": size}, "same": 1}, rllib([size]))]
+        write_sweep(tmp_path / str(size), trials, fixed={"output": f"/runs/{size}"})
+    assert load_experiment(tmp_path).chart().legend == ["size=2", "size=1"]
 
 
 def test_ragged_ends_are_trimmed_but_a_longer_repeat_is_kept(tmp_path):

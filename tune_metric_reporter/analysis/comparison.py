@@ -82,7 +82,7 @@ class Comparison:
         if not self.courses.goal.mode:
             yield f"Not ranked. {missing_mode(self.courses.goal)}"
         elif rival := closest_rival(self.settings):
-            reason = "the gap is within what repeats differ by"
+            reason = "the difference could be chance"
             if self._has_population:
                 reason = "PBT's members copy one another, so they are not repeats"
             elif min(leader.estimate.n, rival.estimate.n) < 2:

@@ -40,7 +40,8 @@ class Trial(StoredTrial):
 
 
 class Experiment:
-    """The trials under one or more paths. Make one with `load_experiment`.
+    """The trials under one or more paths. Make one with `load_experiment`, and a new one to see
+    what a running experiment has added.
 
     These arguments mean the same in every method:
 

@@ -10,8 +10,9 @@ from ..stored.stored_trial import StoredTrial
 from ..table import TrialSnapshot
 from ..table.headers import endings
 from ..table.parameters import varying_parameters
+from ..table.render.cell_text import distinct_texts
 from ..table.settings import Repeats, comparable
-from ..table.text import format_parameter
+from ..table.text import MISSING, Charset, format_parameter
 from ..table.trial import ABSENT
 from ..writers.jsonable import without_addresses
 
@@ -19,6 +20,7 @@ EXPERIMENT, TRAINABLE, TRIAL = "experiment", "trainable", "trial"
 
 # The columns of `compare` and `curves`. A parameter with such a name is given as `config/n`.
 _RESERVED = ("n", "mean", "low", "high", "step")
+_LONGEST_VALUE = 48
 # A stored object is only its repr. Nothing but the address tells two of these apart.
 _ANONYMOUS = re.compile(r"<lambda> at 0x| object at 0x|<locals>")
 
@@ -128,16 +130,23 @@ class Grouping:
         return columns
 
     def _choose_labels(self) -> dict[Hashable, str]:
-        """Leaves out each column that only follows from those before it."""
+        """Of the parameters that no search drew, leaves out those that follow from the others."""
+        drawn = {path for snapshot in self._snapshots.values() for path in snapshot.parameters}
         kept: dict[str, dict[Hashable, Any]] = {}
         for name, column in self._columns.items():
-            if not kept or _count([*kept.values(), column]) > _count(kept.values()):
+            if (
+                not kept
+                or name in drawn
+                or _count([*kept.values(), column]) > _count(kept.values())
+            ):
                 kept[name] = column
         parts = []
         for name, column in kept.items():
             others = {ending for other in kept if other != name for ending in endings(other)}
             short = next((e for e in endings(name) if e not in others and not e.isdigit()), name)
-            prefix = "" if name in (TRAINABLE, EXPERIMENT, TRIAL) else f"{short}="
+            prefix = (
+                "" if name in (TRAINABLE, EXPERIMENT, TRIAL) and name not in drawn else f"{short}="
+            )
             parts.append({key: prefix + text for key, text in cells(column).items()})
         labels: dict[Hashable, str] = {}
         taken: set[str] = set()
@@ -148,11 +157,10 @@ class Grouping:
 
 
 def cells(column: Mapping[Any, Any]) -> dict[Any, str]:
-    """Values as short text, or in full if different ones would look alike."""
-    texts = {key: "-" if v is ABSENT else format_parameter(v) for key, v in column.items()}
-    if len(set(texts.values())) < _count([column]):
-        return {key: "-" if v is ABSENT else str(v) for key, v in column.items()}
-    return texts
+    """Values as short text, with more digits where different ones would look alike."""
+    values = [MISSING if value is ABSENT else value for value in column.values()]
+    texts = distinct_texts(values, format_parameter, Charset.of("utf-8"), _LONGEST_VALUE)
+    return dict(zip(column, texts, strict=True))
 
 
 def _opened(path: str, values: dict[Hashable, Any]) -> dict[str, dict[Hashable, Any]]:

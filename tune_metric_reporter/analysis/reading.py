@@ -34,8 +34,8 @@ class TrialCourse:
         points = self._points
         for result in trial.shared_results():
             measurement = self.history.add(result)
-            if measurement.supersedes:
-                while points and points[-1].step >= measurement.step:
+            if (undone := measurement.superseded_from) is not None:
+                while points and points[-1].step >= undone:
                     points.pop()
             readings = {name: measurement.read(name) for name in (*goal.followed, *names)}
             points.append(_Point(measurement.step, readings))

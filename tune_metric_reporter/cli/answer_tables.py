@@ -9,8 +9,6 @@ from rich.text import Text
 
 from ..table.text import Charset
 
-_WIDEST_CELL = 48
-
 
 def print_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()) -> None:
     """Takes each header with its cells. Those in `left` are text, and the rest are numbers."""
@@ -21,7 +19,7 @@ def print_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()
         justify = "left" if header in left else "right"
         table.add_column(Text(charset.clean(header)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in zip(*columns.values(), strict=True):
-        table.add_row(*(Text(charset.clip(charset.clean(c), _WIDEST_CELL, True)) for c in row))
+        table.add_row(*(Text(charset.clean(cell)) for cell in row))
     if not console.is_terminal:
         console.width = 10_000  # A pipe has no edge to fold at.
     console.print(table)

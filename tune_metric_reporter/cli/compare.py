@@ -54,7 +54,10 @@ def compare(paths: tuple[str, ...], form: str, **choices: Any) -> None:
 def print_comparison(comparison: Comparison) -> None:
     goal = comparison.courses.goal
     heading = f"{_SCORES[goal.scope]} {title_of(goal.name)}"
-    print_line(f"Each trial's {heading}: the mean per setting, and its 95% interval", "bold")
+    means = (
+        ": the mean per setting, and its 95% interval" if comparison.grouping.has_repeats else ""
+    )
+    print_line(f"Each trial's {heading}{means}", "bold")
     print_rows(comparison.rows())
     if verdict := comparison.verdict():
         print_line(verdict)

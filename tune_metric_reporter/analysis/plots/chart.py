@@ -15,9 +15,9 @@ from ..reading import title_of
 #: Okabe and Ito's colours, which stay apart under colour blindness. Their yellow is too faint.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F00")
 
-_LONGEST_LABEL = 60
+_LONGEST_LABEL = 90
 # Two repeats have a band 25 standard errors high, which would flatten every line.
-_MOST_ROOM_FOR_BANDS = 0.35
+_MOST_ROOM_FOR_BANDS = 0.25
 _TEXT = Charset.of("utf-8")
 
 
@@ -33,7 +33,22 @@ class Panel:
     title: str
     #: In the order to draw them, the best last.
     lines: list[Line]
-    limits: tuple[float, float]
+    log: bool
+
+    def limits(self) -> tuple[float, float]:
+        """Room for every line, and for as much of the bands as leaves the lines readable."""
+        means = np.concatenate([line.curve.mean for line in self.lines])
+        banded = [line.curve for line in self.lines if line.place is not None]
+        bands = (edge[c.n == c.n.max()] for c in banded for edge in (c.low, c.high))
+        edges = np.concatenate([means, *bands])
+        edges = edges[np.isfinite(edges)]
+        if self.log:
+            means, edges = np.log10(means), np.log10(edges[edges > 0])
+        room = _MOST_ROOM_FOR_BANDS * np.ptp(means) or np.inf
+        low, high = max(edges.min(), means.min() - room), min(edges.max(), means.max() + room)
+        margin = 0.03 * (high - low) or 0.05 * abs(high) or 1
+        low, high = float(low - margin), float(high + margin)
+        return (10**low, 10**high) if self.log else (low, high)
 
 
 @dataclass(frozen=True)
@@ -45,7 +60,6 @@ class Chart:
     crowd: str | None
     #: What a line and its band mean, if there are repeats.
     caption: str | None
-    log: bool
 
 
 def chart_of(
@@ -71,7 +85,7 @@ def chart_of(
             beside = f" beside {quoted(x)}" if x else ""
             raise ExperimentError(f"No trial has a {number} for {quoted(name)}{beside}.")
         title = _plain(title_of(name)) + (" (smoothed)" if smooth not in (0, 1) else "")
-        panels.append(Panel(title, lines[::-1], _limits(lines, log)))
+        panels.append(Panel(title, lines[::-1], log))
     counts = [max(int(curve.n.max(initial=0)) for curve in curves) for _, curves in drawn]
     counts = counts[: len(named)]
     legend = [_plain(comparison.label(setting)) for setting in named]
@@ -84,7 +98,7 @@ def chart_of(
     others = len(drawn) - len(named)
     noun = "other setting" if comparison.grouping.has_repeats else "other trial"
     x_title = _plain(title_of(x)) if x else courses.step_title
-    return Chart(x_title, panels, legend, counted(others, noun) if others else None, caption, log)
+    return Chart(x_title, panels, legend, counted(others, noun) if others else None, caption)
 
 
 def _drawable(repeats: Sequence[dict[float, float]], smooth: float, log: bool) -> Curve:
@@ -101,21 +115,6 @@ def _drawable(repeats: Sequence[dict[float, float]], smooth: float, log: bool) -
         if start < end and sum(start <= step <= end for step in curve.step) > 1:
             is_kept &= (curve.step >= start) & (curve.step <= end)
     return Curve._make(column[is_kept] for column in curve)
-
-
-def _limits(lines: Sequence[Line], log: bool) -> tuple[float, float]:
-    """Room for every line, and for as much of the bands as leaves the lines readable."""
-    means = np.concatenate([line.curve.mean for line in lines])
-    named = [line.curve for line in lines if line.place is not None]
-    edges = np.concatenate([means, *(edge for c in named for edge in (c.low, c.high))])
-    edges = edges[np.isfinite(edges)]
-    if log:
-        means, edges = np.log10(means), np.log10(edges[edges > 0])
-    room = _MOST_ROOM_FOR_BANDS * np.ptp(means) or np.inf
-    low, high = max(edges.min(), means.min() - room), min(edges.max(), means.max() + room)
-    margin = 0.03 * (high - low) or 0.05 * abs(high) or 1
-    low, high = float(low - margin), float(high + margin)
-    return (10**low, 10**high) if log else (low, high)
 
 
 def _plain(text: str) -> str:

@@ -84,13 +84,13 @@ def figure_of(chart: Chart) -> Figure:
 
 
 def _draw_panel(axes: Axes, panel: Panel, chart: Chart) -> None:
+    low, high = panel.limits()
     for line in panel.lines:
-        _draw_line(axes, line, panel.limits[0] if chart.log else -math.inf)
-    low, high = panel.limits
-    if chart.log:
+        _draw_line(axes, line, low if panel.log else -math.inf)
+    if panel.log:
         axes.set_yscale("log")
     else:
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]))
         axes.yaxis.set_major_formatter(_ShortTicks())
     axes.set_ylim(low, high)
     are_whole = all((line.curve.step % 1 == 0).all() for line in panel.lines)
@@ -114,15 +114,17 @@ def _draw_line(axes: Axes, line: Line, floor: float) -> None:
         axes.plot(step, mean, color=_GREY, linewidth=0.6, alpha=0.6, zorder=1, **style)
         return
     style |= {"color": COLOURS[line.place], "linewidth": 1.5, "zorder": 3}
-    if n.max() > 1:
-        band = {"color": style["color"], "alpha": 0.16, "linewidth": 0, "zorder": 2}
-        axes.fill_between(step, np.maximum(low, floor), high, **band)
     is_whole = n == n.max()
+    low = np.maximum(low, floor)
+    band: dict[str, Any] = {"color": style["color"], "linewidth": 0, "zorder": 2}
+    if n.max() > 1:
+        axes.fill_between(step, low, high, where=is_whole, alpha=0.16, **band)
     axes.plot(step, np.where(is_whole, mean, np.nan), **style)
     if not is_whole.all():
         # Dotted where some repeats have ended, and up to the neighbouring point so that it joins.
         is_dotted = np.convolve(~is_whole, [1, 1, 1])[1:-1] > 0
         axes.plot(step, np.where(is_dotted, mean, np.nan), linestyle=":", **style)
+        axes.fill_between(step, low, high, where=is_dotted, alpha=0.06, **band)
 
 
 def check_file(out: str | os.PathLike[str]) -> Path:

@@ -42,8 +42,9 @@ class TerminalPlot:
                 yield text
         yield Text(charset.clean(chart.x_title).center(width).rstrip())
         yield from self._legend(charset, is_rich, width)
-        if chart.caption and len(chart.legend) <= _MOST_BANDS:
-            yield Text(chart.caption, style="dim")
+        if chart.caption:
+            is_all = len(chart.legend) <= _MOST_BANDS
+            yield Text(chart.caption + ("" if is_all else "; bands for the best three"), "dim")
 
     def _legend(self, charset: Charset, is_rich: bool, width: int) -> Iterator[Text]:
         chart = self._chart
@@ -66,12 +67,14 @@ class TerminalPlot:
 def _drawn(
     chart: Chart, panel: Panel, size: tuple[int, int], is_rich: bool, ascii_only: bool
 ) -> str:
+    limits = panel.limits()
+
     # plotext's own log scale moves given ticks to the wrong place, so values are scaled here.
     def scaled(values: Floats) -> Floats:
-        clipped = np.clip(values, *panel.limits)
-        return np.log10(clipped) if chart.log else clipped
+        clipped = np.clip(values, *limits)
+        return np.log10(clipped) if panel.log else clipped
 
-    low, high = scaled(np.array(panel.limits))
+    low, high = scaled(np.array(limits))
     all_steps = np.concatenate([line.curve.step for p in chart.panels for line in p.lines])
     left, right = float(all_steps.min()), float(all_steps.max())
     left, right = (left, right) if left < right else (left - 1, right + 1)
@@ -83,10 +86,10 @@ def _drawn(
     plotext.ylim(low, high)
     are_whole = bool((all_steps % 1 == 0).all())
     plotext.xticks(*_ticks(left, right, size[0] // 12, are_whole))
-    rows = size[1] // 3
-    plotext.yticks(*(_log_ticks(low, high, rows) if chart.log else _ticks(low, high, rows)))
+    rows = size[1] // 2 - 1
+    plotext.yticks(*(_log_ticks(low, high, rows) if panel.log else _ticks(low, high, rows)))
     columns = np.linspace(left, right, 2 * size[0])
-    for line in panel.lines if len(chart.legend) <= _MOST_BANDS else ():
+    for line in panel.lines[-_MOST_BANDS:]:
         step, _, _, lows, highs = line.curve
         bottoms, tops = (
             scaled(np.interp(columns, step, edge, left=np.nan, right=np.nan))
