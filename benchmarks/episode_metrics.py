@@ -13,7 +13,7 @@ from typing import Any
 from tune_metric_reporter.local_ray import local_ray
 
 ROUNDS = 200
-STEPS_A_SAMPLE = 96
+STEPS_PER_SAMPLE = 96
 SUB_ENV_COUNTS = (1, 8)
 
 
@@ -25,7 +25,7 @@ def main() -> None:
     torch.set_num_threads(1)
     new_by_default = PPOConfig().enable_env_runner_and_connector_v2
     lines = [
-        f"Ray {ray.__version__}, PPO on CartPole-v1, {ROUNDS} rounds of {STEPS_A_SAMPLE} steps"
+        f"Ray {ray.__version__}, PPO on CartPole-v1, {ROUNDS} rounds of {STEPS_PER_SAMPLE} steps"
     ]
     with local_ray(num_cpus=1):
         for new_stack in (True, False) if new_by_default else (False,):
@@ -49,11 +49,11 @@ def _measure(new_stack: bool, sub_envs: int) -> str:
             runners.append(algorithm.env_runner if has_runner else algorithm.workers.local_worker())
         rounds = [_time_round(runners, first=number) for number in range(ROUNDS)]
 
-    microseconds = median(seconds[0] for seconds in rounds) / STEPS_A_SAMPLE * 1e6
+    microseconds = median(seconds[0] for seconds in rounds) / STEPS_PER_SAMPLE * 1e6
     slowdown, noise = (median(seconds[i] / seconds[0] - 1 for seconds in rounds) for i in (1, 2))
     return (
-        f"{'new' if new_stack else 'old'} stack, {sub_envs} sub-env(s): {microseconds:4.0f} us a"
-        f" step, two tracks {slowdown:+.1%}, no tracks {noise:+.1%}"
+        f"{'new' if new_stack else 'old'} stack, {sub_envs} sub-env(s): {microseconds:4.0f} us"
+        f" per step, two tracks {slowdown:+.1%}, no tracks {noise:+.1%}"
     )
 
 
@@ -91,9 +91,9 @@ def _build(new_stack: bool, sub_envs: int, callbacks: Any) -> Any:
         .env_runners(
             num_env_runners=0,
             num_envs_per_env_runner=sub_envs,
-            rollout_fragment_length=STEPS_A_SAMPLE // sub_envs,
+            rollout_fragment_length=STEPS_PER_SAMPLE // sub_envs,
         )
-        .training(train_batch_size=STEPS_A_SAMPLE * 10)
+        .training(train_batch_size=STEPS_PER_SAMPLE * 10)
         .debugging(seed=0)
         .callbacks(callbacks)
     )

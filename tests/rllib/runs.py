@@ -14,12 +14,17 @@ from tune_metric_reporter.rllib import Track, episode_metrics
 
 RAY = tuple(map(int, ray.__version__.split(".")[:2]))
 SUPPORTED = RAY >= (2, 23)
-HAS_NEW_STACK = RAY >= (2, 53)
+HAS_NEW_STACK = RAY >= (2, 40)
+DEFAULT_STACK = "new" if HAS_NEW_STACK else "old"
 
 needs_support = pytest.mark.skipif(not SUPPORTED, reason="this Ray is refused")
 needs_new_stack = pytest.mark.skipif(not HAS_NEW_STACK, reason="this Ray's new stack is refused")
 on_both_stacks = pytest.mark.parametrize(
     "stack", ["old", pytest.param("new", marks=needs_new_stack)]
+)
+# For what differs by Ray version: on an older Ray, it is repeated on that Ray's default stack.
+on_both_stacks_and_each_ray = pytest.mark.parametrize(
+    "stack", [pytest.param(DEFAULT_STACK, marks=pytest.mark.integration), *["old"] * HAS_NEW_STACK]
 )
 
 REDUCERS = {"mean": fmean, "sum": sum, "min": min, "max": max, "last": lambda xs: xs[-1]}

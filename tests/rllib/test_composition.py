@@ -8,13 +8,14 @@ from tests.rllib.runs import (
     needs_new_stack,
     needs_support,
     on_both_stacks,
+    on_both_stacks_and_each_ray,
     tiny_config,
     train,
     training,
 )
 from tune_metric_reporter.rllib import Track, episode_metrics
 
-pytestmark = [pytest.mark.integration, needs_support, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [needs_support, pytest.mark.usefixtures("ray_cluster")]
 
 
 class Own(DefaultCallbacks):
@@ -53,7 +54,7 @@ def test_the_users_own_callbacks_run_and_see_the_figures(stack, combine, tmp_pat
     assert results[-1]["cost_seen_by_own"] == figures["cost_mean"]
 
 
-@on_both_stacks
+@on_both_stacks_and_each_ray
 def test_two_sets_of_tracks_work_side_by_side(stack, tmp_path):
     classes = [episode_metrics(**{name: track}) for name, track in DRIVE_TRACKS.items()]
     config = tiny_config(stack, Drive, tmp_path).callbacks(make_multi_callbacks(classes))

@@ -8,15 +8,15 @@ from tests.rllib.envs import Drive
 from tests.rllib.runs import HAS_NEW_STACK, RAY, SUPPORTED, needs_support, tiny_config, train
 from tune_metric_reporter.rllib import Track, UnsupportedSetupError, episode_metrics
 
-pytestmark = pytest.mark.integration
 
-
+@pytest.mark.integration
 @pytest.mark.skipif(SUPPORTED, reason="this Ray is supported")
 def test_an_early_ray_is_refused_at_once():
     with pytest.raises(UnsupportedSetupError, match=f"this is Ray {ray.__version__}"):
         episode_metrics(cost=Track("cost"))
 
 
+@pytest.mark.integration
 @needs_support
 @pytest.mark.skipif(HAS_NEW_STACK, reason="this Ray's new stack is supported")
 def test_an_early_new_stack_is_refused_when_the_algorithm_is_built(ray_cluster, tmp_path):
@@ -26,6 +26,7 @@ def test_an_early_new_stack_is_refused_when_the_algorithm_is_built(ray_cluster, 
         train(config, 0)
 
 
+@pytest.mark.integration
 @pytest.mark.skipif(RAY != (2, 23), reason="only Ray 2.23 is supported and has the setting")
 def test_the_sampler_without_connectors_is_refused(ray_cluster, tmp_path):
     config = tiny_config("old", Drive, tmp_path).env_runners(enable_connectors=False)

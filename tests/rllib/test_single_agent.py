@@ -8,13 +8,14 @@ from ray.tune import register_env
 
 from tests.rllib.envs import DictDrive, DiscreteDrive, Drive
 from tests.rllib.runs import (
+    DEFAULT_STACK,
     DRIVE_TRACKS,
-    HAS_NEW_STACK,
     Audit,
     built,
     needs_new_stack,
     needs_support,
     on_both_stacks,
+    on_both_stacks_and_each_ray,
     tiny_config,
     train,
     training,
@@ -22,7 +23,7 @@ from tests.rllib.runs import (
 from tune_metric_reporter.rllib import Track
 from tune_metric_reporter.rllib.runner.recorder import EpisodeRecorder
 
-pytestmark = [pytest.mark.integration, needs_support, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [needs_support, pytest.mark.usefixtures("ray_cluster")]
 
 
 @on_both_stacks
@@ -35,27 +36,14 @@ def test_each_short_episode_is_reported_once_in_the_iteration_it_ends(stack, tmp
             assert len(audit.unreported) <= (stack == "old")
 
 
-@on_both_stacks
+@on_both_stacks_and_each_ray
 def test_long_episodes_are_whole_and_leave_gaps_between(stack, tmp_path):
     results = train(tiny_config(stack, Drive, tmp_path, lengths=(50, 50)), 7)
     assert Audit(tmp_path).check_all(training(results)) == [0, 0, 1, 0, 1, 0, 1]
 
 
-@on_both_stacks
-def test_sub_envs_of_a_vector_env_are_kept_apart(stack, tmp_path):
-    config = tiny_config(stack, Drive, tmp_path).env_runners(num_envs_per_env_runner=3)
-    Audit(tmp_path).check_all(training(train(config, 5)))
-
-
-@on_both_stacks
-def test_remote_runners_are_pooled_by_episode(stack, tmp_path):
-    config = tiny_config(stack, Drive, tmp_path, lengths=(2, 15))
-    config.env_runners(num_env_runners=2, num_envs_per_env_runner=2)
-    Audit(tmp_path).check_all(training(train(config, 6)))
-
-
-@on_both_stacks
-def test_steps_hold_what_the_env_saw_whatever_rllib_filters_clips_or_flattens(stack, tmp_path):
+@on_both_stacks_and_each_ray
+def test_steps_hold_what_each_sub_env_saw_whatever_rllib_filters_or_clips(stack, tmp_path):
     tracks = {
         **DRIVE_TRACKS,
         "x": Track(lambda step: step.observation["x"]),
@@ -70,14 +58,16 @@ def test_steps_hold_what_the_env_saw_whatever_rllib_filters_clips_or_flattens(st
         config.env_runners(
             env_to_module_connector=lambda *_, **__: [FlattenObservations(), MeanStdFilter()]
         )
-    config.env_runners(num_envs_per_env_runner=2)
-    Audit(tmp_path, tracks).check_all(training(train(config, 3)))
+    config.env_runners(num_envs_per_env_runner=3)
+    Audit(tmp_path, tracks).check_all(training(train(config, 4)))
 
 
 @needs_new_stack
 def test_sub_envs_in_their_own_processes_are_exact(tmp_path):
+    from gymnasium.envs.registration import VectorizeMode
+
     config = tiny_config("new", Drive, tmp_path)
-    config.env_runners(num_envs_per_env_runner=2, gym_env_vectorize_mode="async")
+    config.env_runners(num_envs_per_env_runner=2, gym_env_vectorize_mode=VectorizeMode.ASYNC)
     Audit(tmp_path).check_all(training(train(config, 3)))
 
 
@@ -89,7 +79,7 @@ def test_sub_envs_in_their_own_actors_are_exact(tmp_path):
 
 
 def test_dqn_with_many_sample_calls_an_iteration_is_exact(tmp_path):
-    config = tiny_config("new" if HAS_NEW_STACK else "old", DiscreteDrive, tmp_path, base=DQNConfig)
+    config = tiny_config(DEFAULT_STACK, DiscreteDrive, tmp_path, base=DQNConfig)
     Audit(tmp_path).check_all(training(train(config, 3)))
 
 
@@ -100,7 +90,7 @@ def test_appo_sampling_in_the_background_is_exact(stack, tmp_path):
     Audit(tmp_path).check_all(training(train(config, 4)))
 
 
-@on_both_stacks
+@on_both_stacks_and_each_ray
 def test_episodes_cut_off_by_a_crash_are_neither_counted_nor_kept(stack, tmp_path, monkeypatch):
     # pytest keeps each logged traceback, and with it the env that crashed.
     monkeypatch.setattr(logging.Logger, "exception", lambda *_, **__: None)
@@ -119,7 +109,7 @@ def _live_recorders():
     return sum(type(each) is EpisodeRecorder for each in gc.get_objects())
 
 
-@on_both_stacks
+@on_both_stacks_and_each_ray
 def test_a_restored_algorithm_reports_only_its_own_episodes(stack, tmp_path):
     audit = Audit(tmp_path / "ledgers")
     with built(tiny_config(stack, Drive, audit.folder)) as algorithm:

@@ -4,7 +4,7 @@ from tests.rllib.envs import Drive
 from tests.rllib.runs import needs_support, on_both_stacks, tiny_config, train, training
 from tune_metric_reporter.rllib import Track
 
-pytestmark = [pytest.mark.integration, needs_support, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = [needs_support, pytest.mark.usefixtures("ray_cluster")]
 
 
 @on_both_stacks

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.policy.sample_batch import DEFAULT_POLICY_ID
 
 from . import support
 from .figures import check_names
 from .publisher import Publisher
-from .runner.new_stack import NewStackWatcher
+from .runner.new_stack import NewStackWatcher, UnvectorizedWatcher
 from .runner.old_stack import OldStackWatcher
 from .runner.watcher import EnvWatcher
 from .track import Track
-from .transport import Route
+from .transport import Route, make_route
 
 
 def episode_metrics(**tracks: Track) -> type[DefaultCallbacks]:
@@ -22,6 +23,10 @@ def episode_metrics(**tracks: Track) -> type[DefaultCallbacks]:
 
     Each result gains `env_runners/custom_metrics/<name>_mean`, `_min`, `_max` and `_count` over
     the episodes that finished in its iteration. `env_runners/hist_stats/<name>` lists their values.
+
+    >>> from ray.rllib.algorithms.ppo import PPOConfig
+    >>> callbacks = episode_metrics(pole_angle=Track(lambda step: abs(step.observation[2])))
+    >>> config = PPOConfig().environment("CartPole-v1").callbacks(callbacks)
 
     Raises:
         UnsupportedSetupError: Here or when the algorithm is built, if the figures could be wrong.
@@ -49,6 +54,7 @@ class _TrackCallbacks(DefaultCallbacks):
 
     _episode_tracks: ClassVar[Mapping[str, Track]]
     _episode_watcher: EnvWatcher | None = None
+    _episode_route: Route | None = None
     _episode_publisher: Publisher | None = None
     _episode_steps_shared: ClassVar[bool]
 
@@ -60,7 +66,15 @@ class _TrackCallbacks(DefaultCallbacks):
     def on_algorithm_init(self, *, algorithm: Any, **kwargs: Any) -> None:
         support.check_config(algorithm.config)
         check_names(list(_track_names(algorithm.callbacks)))
+        self._publisher_for(algorithm)  # Its route must be there before the first sample.
         super().on_algorithm_init(algorithm=algorithm, **kwargs)
+
+    def on_environment_created(self, **kwargs: Any) -> None:
+        runner = kwargs["env_runner"]
+        if isinstance(runner.env.unwrapped, MultiAgentEnv):
+            # Now, because it must see the first reset.
+            self._watcher_for(episode=None, env_runner=runner)
+        super().on_environment_created(**kwargs)
 
     def on_sub_environment_created(self, *, sub_environment: Any, **kwargs: Any) -> None:
         support.check_old_stack_env(sub_environment)
@@ -98,15 +112,17 @@ class _TrackCallbacks(DefaultCallbacks):
     ) -> EnvWatcher:
         env = env_runner.env if base_env is None else base_env
         # A runner replaces an env that has crashed.
-        if self._episode_watcher is None or self._episode_watcher.env is not env:
-            tracks = self._episode_tracks
-            if base_env is None:
-                multi_agent = isinstance(episode, MultiAgentEpisode)
-                self._episode_watcher = NewStackWatcher(
-                    env, tracks, multi_agent, env_runner.metrics
-                )
-            else:
-                self._episode_watcher = OldStackWatcher(env, tracks)
+        if self._episode_watcher is not None and self._episode_watcher.env is env:
+            return self._episode_watcher
+        tracks, logger = self._episode_tracks, env_runner.metrics if base_env is None else None
+        route = self._episode_route = self._episode_route or make_route(tracks, logger)
+        if base_env is not None:
+            self._episode_watcher = OldStackWatcher(env, tracks, route)
+        elif isinstance(env.unwrapped, MultiAgentEnv):
+            self._episode_watcher = UnvectorizedWatcher(env, tracks, route)
+        else:
+            multi_agent = isinstance(episode, MultiAgentEpisode)
+            self._episode_watcher = NewStackWatcher(env, tracks, route, multi_agent)
         return self._episode_watcher
 
     def _publisher_for(self, algorithm: Any) -> Publisher:
@@ -114,8 +130,7 @@ class _TrackCallbacks(DefaultCallbacks):
             config = algorithm.config
             policies = [str(policy) for policy in config.policies if policy != DEFAULT_POLICY_ID]
             logger = algorithm.metrics if support.uses_new_stack(config) else None
-            route = Route(self._episode_tracks, logger)
-            self._episode_publisher = Publisher(self._episode_tracks, policies, route)
+            self._episode_publisher = Publisher(self._episode_tracks, policies, logger)
         return self._episode_publisher
 
 

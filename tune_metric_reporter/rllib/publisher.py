@@ -1,4 +1,4 @@
-"""Swaps the records in RLlib's results for figures. Runs on the algorithm."""
+"""Turns the records from env runners into figures. Runs on the algorithm."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,34 +6,48 @@ from typing import Any
 from .figures import write_figures
 from .health import TrackHealth
 from .track import Track
-from .transport import ENV_RUNNERS, EVALUATION, Parcel, Route
+from .transport import ENV_RUNNERS, EVALUATION, Parcel, make_route
 
 
 class Publisher:
-    """`policies` are reported from the start; any other from its first episode."""
+    """Adds each track's figures to the algorithm's results.
 
-    def __init__(self, tracks: Mapping[str, Track], policies: Iterable[str], route: Route) -> None:
+    `policies` are reported from the start; any other from its first episode. `logger` is the
+    algorithm's `MetricsLogger`, or None on the old API stack.
+    """
+
+    def __init__(self, tracks: Mapping[str, Track], policies: Iterable[str], logger: Any) -> None:
         self._health = {name: TrackHealth(name, track) for name, track in tracks.items()}
         self._policies = set(policies)
-        self._route = route
+        self._route = make_route(tracks, logger)
+        self._is_new_stack = logger is not None
         self._fresh_evaluation: dict[str, Any] | None = None
 
     def publish_evaluation(self, evaluation: dict[str, Any]) -> None:
         section = self._fresh_evaluation = evaluation.setdefault(ENV_RUNNERS, {})
-        self._publish(section, self._route.take_evaluation(section))
+        self._publish(section, self._route.take(section, is_evaluation=True))
 
     def publish_iteration(self, result: dict[str, Any]) -> None:
         training = result.setdefault(ENV_RUNNERS, {})
-        self._publish(training, self._route.take(training))
+        self._publish(training, self._route.take(training, is_evaluation=False))
         evaluation = result.get(EVALUATION, {}).get(ENV_RUNNERS)
-        if evaluation is not None and evaluation is not self._fresh_evaluation:
+        if evaluation is not None and not self._is_fresh(evaluation):
             # RLlib is repeating an evaluation, so its figures become a gap. In a copy, because
             # Ray 2.23 repeats the very dict that an earlier result holds.
             repeat = dict(evaluation)
-            self._publish(repeat, self._route.take(repeat), fresh=False)
+            self._route.discard(repeat)
+            self._publish(repeat, [], fresh=False)
             result[EVALUATION] = {**result[EVALUATION], ENV_RUNNERS: repeat}
         self._fresh_evaluation = None
-        self._route.clear()
+        self._route.end_iteration()
+
+    def _is_fresh(self, evaluation: dict[str, Any]) -> bool:
+        """Whether a result's evaluation is the one whose figures were published just now."""
+        if self._is_new_stack:
+            # Before Ray 2.47 the result holds a copy. A repeat comes from RLlib's logger, which
+            # never has our figures.
+            return self._health.keys() <= evaluation.get("hist_stats", {}).keys()
+        return evaluation is self._fresh_evaluation
 
     def _publish(self, section: dict[str, Any], parcels: list[Parcel], fresh: bool = True) -> None:
         # The old stack's count includes episodes whose env crashed.

@@ -7,6 +7,7 @@ import ray
 from ray.rllib.env.external_env import ExternalEnv
 
 _OLDEST_RAY = (2, 23)
+_OLDEST_NEW_STACK = (2, 40)
 
 
 class UnsupportedSetupError(RuntimeError):
@@ -17,8 +18,12 @@ def uses_new_stack(config: Any) -> bool:
     return bool(config.enable_env_runner_and_connector_v2)
 
 
+def _ray_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", ray.__version__)[:2]))
+
+
 def check_ray_version() -> None:
-    if tuple(map(int, re.findall(r"\d+", ray.__version__)[:2])) < _OLDEST_RAY:
+    if _ray_version() < _OLDEST_RAY:
         raise UnsupportedSetupError(
             f"episode_metrics() needs Ray {'.'.join(map(str, _OLDEST_RAY))} or later, and this is"
             f" Ray {ray.__version__}, whose results have no `env_runners` section. Upgrade Ray."
@@ -27,13 +32,12 @@ def check_ray_version() -> None:
 
 def check_config(config: Any) -> None:
     if uses_new_stack(config):
-        from ray.rllib.utils.metrics import stats
-
-        if not hasattr(stats, "ItemSeriesStats"):
+        if _ray_version() < _OLDEST_NEW_STACK:
             raise UnsupportedSetupError(
                 f"episode_metrics() cannot count each episode once on the new API stack of Ray"
-                f" {ray.__version__}. Upgrade Ray, or use the old stack: config.api_stack("
-                "enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)."
+                f" {ray.__version__}. Upgrade to Ray 2.40 or later, or use the old stack:"
+                " config.api_stack(enable_rl_module_and_learner=False,"
+                " enable_env_runner_and_connector_v2=False)."
             )
     # Later versions keep the attribute, set to a placeholder, and always use connectors.
     elif getattr(config, "enable_connectors", True) is False:

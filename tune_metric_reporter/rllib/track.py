@@ -10,7 +10,14 @@ Reduce = Literal["mean", "sum", "min", "max", "last"]
 
 @dataclass(slots=True)
 class Step:
-    """One action of one agent and what came of it, all as the env itself saw them."""
+    """One action of one agent and what came of it, all as the env itself saw them.
+
+    A `Track`'s function is called with each one. Make your own to try the function out:
+
+    >>> speed = Track(lambda step: abs(step.observation[1]))
+    >>> speed.source(Step(observation=[0.0, -2.5], action=1, reward=1.0, info={}))
+    2.5
+    """
 
     observation: Any
     action: Any
@@ -22,6 +29,10 @@ class Step:
 @dataclass(frozen=True)
 class Track:
     """A number to read at each step, and how to reduce an episode's numbers to one.
+
+    >>> Track("car/collisions", reduce="sum")  # Adds up info["car"]["collisions"].
+    Track(source='car/collisions', reduce='sum')
+    >>> top_speed = Track(lambda step: abs(step.observation[1]), reduce="max")
 
     Args:
         source: A key of the info dict (`"a/b"` for a nested one), or a function of a `Step`.

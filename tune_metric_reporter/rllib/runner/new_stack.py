@@ -1,4 +1,4 @@
-"""Reads steps from the new API stack's vector env."""
+"""Reads steps from the new API stack's envs."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -14,10 +14,12 @@ from .watcher import EnvWatcher
 
 
 class NewStackWatcher(EnvWatcher):
+    """For a vector env, which steps all of a runner's sub-envs in one call."""
+
     def __init__(
-        self, env: Any, tracks: Mapping[str, Track], multi_agent: bool, logger: Any
+        self, env: Any, tracks: Mapping[str, Track], route: Route, multi_agent: bool
     ) -> None:
-        super().__init__(env, tracks, Route(tracks, logger), multi_agent)
+        super().__init__(env, tracks, route, multi_agent)
         # The latest step, indexed by sub-env.
         self._actions: Any = ()
         self._observations: Any = ()
@@ -41,7 +43,10 @@ class NewStackWatcher(EnvWatcher):
         return self._result
 
     def _add_info(self, merged: dict[str, Any], info: dict[str, Any], index: int) -> dict[str, Any]:
-        """Merging casts each key to its type in the first sub-env: after a 0, 0.5 becomes 0."""
+        """Keeps each sub-env's own info.
+
+        gymnasium merges them, casting each key to its type in the first: after a 0, 0.5 becomes 0.
+        """
         merged = self._env_add_info(merged, info, index)
         self._own_infos[index] = info  # Only now, as the call above recurses into nested dicts.
         return merged
@@ -61,3 +66,23 @@ class NewStackWatcher(EnvWatcher):
     def _policy_of(self, episode: Any, key: Hashable) -> str | None:
         is_agent = key in episode.agent_episodes or key in episode.action_space
         return str(episode.module_for(key)) if is_agent else None
+
+
+class UnvectorizedWatcher(NewStackWatcher):
+    """For the multi-agent runner of Ray 2.40 to 2.42, which steps its one env directly."""
+
+    def __init__(self, env: Any, tracks: Mapping[str, Track], route: Route) -> None:
+        super().__init__(env, tracks, route, multi_agent=True)
+        self._first: Mapping[Hashable, Any] = {}
+        self._env_reset, env.reset = env.reset, self._reset_env
+
+    def _reset_env(self, **kwargs: Any) -> Any:
+        observations, infos = self._env_reset(**kwargs)
+        self._first = dict(observations)
+        return observations, infos
+
+    def _joint_step(self, index: Any) -> JointStep:
+        return JointStep(self._actions, *self._result)
+
+    def _first_observations(self, index: Any) -> Mapping[Hashable, Any]:
+        return self._first

@@ -12,9 +12,9 @@ from .watcher import EnvWatcher
 
 
 class OldStackWatcher(EnvWatcher):
-    def __init__(self, env: Any, tracks: Mapping[str, Track]) -> None:
+    def __init__(self, env: Any, tracks: Mapping[str, Track], route: Route) -> None:
         multi_agent = getattr(env, "multiagent", not isinstance(env, VectorEnvWrapper))
-        super().__init__(env, tracks, Route(tracks, logger=None), multi_agent)
+        super().__init__(env, tracks, route, multi_agent)
         self._actions: dict[Hashable, Mapping[Hashable, Any]] = {}
         self._polled: Any = ()
         self._env_send_actions, env.send_actions = env.send_actions, self._send_actions
