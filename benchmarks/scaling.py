@@ -13,7 +13,7 @@ from tune_metric_reporter import DedupTBLogger, LosslessCSVLogger, LosslessJsonL
 
 LOGGERS = (DedupTBLogger, LosslessJsonLogger, LosslessCSVLogger)
 BASE = {"keys": 100, "trials": 20, "iterations": 20}
-CHECKPOINTS = (10_000, 50_000, 100_000)
+CHECKPOINTS = (3_000, 10_000, 30_000)
 
 
 def seconds(make_logger, keys, trials, iterations):

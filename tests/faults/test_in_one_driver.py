@@ -139,9 +139,7 @@ def free_disk(folder):
     ("begin", "end", "cause"),
     [(fill_disk, free_disk, "File too large"), (block_folder, unblock_folder, "Error")],
 )
-def test_an_outage_warns_once_per_logger_and_loses_nothing(
-    begin, end, cause, tmp_path, ledger, monkeypatch
-):
+def test_an_outage_warns_once_and_loses_nothing(begin, end, cause, tmp_path, ledger, monkeypatch):
     # A log handler could not write to its own file either.
     warnings = []
     monkeypatch.setattr("tune_metric_reporter.metrics.notices.logger.warning", warnings.append)
@@ -149,7 +147,7 @@ def test_an_outage_warns_once_per_logger_and_loses_nothing(
     grid = fit(Counted, tmp_path, callbacks=callbacks, stop={"training_iteration": 8}, verbose=0)
     assert_nothing_lost(grid, ledger)
     assert len(ledger.serials(grid[0].metrics["trial_id"])) == 8
-    assert 1 <= len(warnings) <= 4
+    assert len(warnings) == 1
     assert all(cause in warning for warning in warnings)
 
 

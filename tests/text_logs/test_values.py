@@ -16,7 +16,6 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from tests.streams import STREAMS, load_stream
 from tune_metric_reporter import LosslessJsonLogger
 from tune_metric_reporter.metrics import flatten, limits
-from tune_metric_reporter.writers import number_text
 from tune_metric_reporter.writers.number_text import number_list_text
 
 from .logs import Driver, Trial, csv_rows, csv_table, json_rows, log
@@ -79,6 +78,8 @@ def test_recorded_runs_read_back_as_from_rays_own_loggers(stream, tmp_path):
         ([0.5], "[0.5]", "[0.5]"),
         ([None, True, np.bool_(False)], "[null, true, false]", "[None, True, False]"),
         ([{"a": (1, {2})}], '[{"a": [1, [2]]}]', "[{'a': [1, [2]]}]"),
+        ([{"a": [1, "é"]}, None], '[{"a": [1, "\\u00e9"]}, null]', "[{'a': [1, 'é']}, None]"),
+        ([(1, 2.5), [{None: 1}]], '[[1, 2.5], [{"None": 1}]]', "[[1, 2.5], [{'None': 1}]]"),
         (Decimal("0.25"), "0.25", "0.25"),
         (2**70, str(2**70), str(2**70)),
         (Stats(np.float32(1.5)), "1.5", "1.5"),
@@ -123,6 +124,7 @@ _TABLE[0, :3] = np.nan, np.inf, -np.inf
         ([_IMAGE] * 3, "<list of 3 items>"),
         (_TABLE, "<float64 array of shape (600, 10)>"),
         (_TABLE.astype(np.float32), "<float32 array of shape (600, 10)>"),
+        (["long text " * 9] * 2000, "<list of 2000 items>"),
         (_TABLE.tolist(), "<list of 600 items>"),
         (tuple(_TABLE.ravel().tolist()), "<tuple of 6000 items>"),
         (_TABLE.ravel().tolist(), "<list of 6000 items>"),
@@ -243,7 +245,7 @@ def _nested(wrap, depth):
 def test_a_value_past_a_limit_gets_one_notice_and_the_rest_is_kept(
     key, make, reason, tmp_path, caplog, monkeypatch
 ):
-    for module in (flatten, limits, number_text):
+    for module in (flatten, limits):
         monkeypatch.setattr(module, "MAX_VALUES", 2000)
     results = [{key: make(), "i": 1}, {key: make(), "i": 2}]
     log(tmp_path, *results, loggers=[LosslessJsonLogger()])

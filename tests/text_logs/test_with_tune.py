@@ -9,7 +9,12 @@ from ray.air import Result
 from ray.tune.schedulers import PopulationBasedTraining
 
 from tests.tuning import Checkpoint, fit, get_checkpoint, report, stored_rows
-from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger, default_callbacks
+from tune_metric_reporter import (
+    LosslessCSVLogger,
+    LosslessJsonLogger,
+    MetricResolver,
+    default_callbacks,
+)
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
@@ -33,6 +38,19 @@ def test_rays_readers_read_the_files(tmp_path):
     assert Result.from_path(str(folder)).config == {"x": 3}
     assert {"params.json", "params.pkl"} <= set(os.listdir(folder))
     assert not list(folder.glob(".*.tmp"))
+
+
+def test_a_result_past_a_limit_gets_one_notice_in_all(tmp_path, caplog):
+    def train(config):
+        deep = 1
+        for _ in range(60):
+            deep = {"d": deep}
+        report({"deep": deep, "loss": 1})
+
+    callbacks = [LosslessJsonLogger(), LosslessCSVLogger(), MetricResolver()]
+    (result,) = fit(train, tmp_path, callbacks=callbacks)
+    assert stored_rows(result)[0]["loss"] == 1
+    assert caplog.text.count("50 levels deep") == 1
 
 
 def test_default_callbacks_are_new_each_time():

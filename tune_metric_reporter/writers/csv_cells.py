@@ -2,22 +2,12 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-from .jsonable import as_array
-
-# Python's csv module refuses a cell of more than 131,072 characters, which 5,000 floats stay under.
-MAX_LIST_ITEMS = 5000
-# Past this, an array of several dimensions is an image or a table, and of no use in one cell.
-MAX_GRID_ITEMS = 500
 
 # Apostrophes count too, so that taking one off again always gives the original text.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|-inf")
-_LISTS = (list, tuple, deque)
-_SCALARS = frozenset({float, int, str})
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -27,31 +17,6 @@ def as_cell(value: Any) -> str:
         is_formula = _FORMULA.match(value) and not _NUMBER.fullmatch(value)
         return "'" + value if is_formula else value
     return "" if value is None else repr(value)
-
-
-def summary(value: Any) -> str | None:
-    """The shape and type of a value that is too large for a cell. None for any other value."""
-    if (array := as_array(value)) is not None:
-        limit = MAX_LIST_ITEMS if max(array.shape, default=1) == array.size else MAX_GRID_ITEMS
-        return f"<{array.dtype} array of shape {array.shape}>" if array.size > limit else None
-    if isinstance(value, _LISTS) and _item_count(value) > MAX_LIST_ITEMS:
-        return f"<{type(value).__name__} of {len(value)} items>"
-    return None
-
-
-def _item_count(items: Any) -> int:
-    """Counts the numbers in nested lists and arrays, and stops once there are too many."""
-    count, waiting = 0, [items]
-    while waiting and count <= MAX_LIST_ITEMS:
-        value = waiting.pop()
-        if isinstance(value, (*_LISTS, dict)):
-            count += len(value)
-            inner = value.values() if isinstance(value, dict) else value
-            if count <= MAX_LIST_ITEMS and not _SCALARS.issuperset(map(type, inner)):
-                waiting += inner
-        elif getattr(value, "ndim", 0) and (array := as_array(value)) is not None:
-            count += array.size
-    return count
 
 
 def cell_text(cell: str) -> str:

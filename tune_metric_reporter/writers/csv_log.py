@@ -17,13 +17,12 @@ from typing import Any
 from ..metrics.flatten import picker
 from ..metrics.limits import MAX_VALUES
 from ..metrics.notices import Notices, quoted
-from .csv_cells import Records, as_cell, cell_text, in_quotes, summary
+from .csv_cells import Records, as_cell, cell_text, in_quotes
+from .csv_summaries import value_cell
 from .file_names import PROGRESS_CSV
 from .folders import TrialFolder
 from .json_lines import scan_logged
-from .jsonable import jsonable, single
 from .kept_keys import KeptKeys
-from .number_text import number_list_text
 from .replace import replacing
 from .text_log import TextLog
 from .value_text import printer_for
@@ -65,10 +64,7 @@ class CsvLog(TextLog[Row]):
             self._rewrite(self._names)
 
     def _text_of(self, value: Any, path: str) -> str:
-        if type(value) is str or type(value) is bool or value is None:
-            return in_quotes(as_cell(value))
-        text = summary(value) or number_list_text(value, as_json=False)
-        return in_quotes(text or as_cell(jsonable(single(value), path, self._notices)))
+        return in_quotes(value_cell(value, path, self._notices))
 
     def _rows_in(self, path: Path) -> Iterator[Row]:
         rows = _whole_rows(path)

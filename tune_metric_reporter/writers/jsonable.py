@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -14,6 +15,10 @@ from ..metrics.notices import Notices
 from ..metrics.numbers import as_number, unwrap
 
 _AS_THEY_ARE = frozenset({float, str, bool, type(None)})
+_PLAIN = _AS_THEY_ARE | {int, list, tuple, dict}
+# `plain_contents` gives up past these, which also ends its walk of a list that contains itself.
+_PLAIN_DEPTH = 6
+_PLAIN_ITEMS = 10_000_000
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
@@ -27,6 +32,32 @@ def jsonable(value: Any, path: str, notices: Notices) -> Any:
     if problem:
         notices.once(problem, problem)
     return copy.get(path)
+
+
+def plain_contents(value: Any) -> tuple[set[type], int] | None:
+    """The types in a list or tuple that needs no conversion, and its number of innermost items.
+
+    None if it may need one. This looks at a whole level per step, and so is far quicker than
+    `jsonable`.
+    """
+    if type(value) is not list and type(value) is not tuple:
+        return None
+    found: set[type] = {type(value)}
+    level = [value]
+    for _ in range(_PLAIN_DEPTH):
+        dicts = [node for node in level if type(node) is dict] if dict in found else []
+        if not {str}.issuperset(map(type, chain.from_iterable(dicts))):
+            break
+        lists = [node for node in level if type(node) is list or type(node) is tuple]
+        if sum(map(len, lists)) + sum(map(len, dicts)) > _PLAIN_ITEMS:
+            break
+        level = [*chain.from_iterable(lists), *chain.from_iterable(map(dict.values, dicts))]
+        found |= (kinds := set(map(type, level)))
+        if not found <= _PLAIN:
+            break
+        if kinds.isdisjoint((list, tuple, dict)):
+            return found, len(level)
+    return None
 
 
 def single(value: Any) -> Any:

@@ -4,23 +4,21 @@ pydantic's core finds the same shortest digits as `repr` several times faster, a
 JSON encoders it keeps NaN.
 """
 
+import json
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
 
-from ..metrics.limits import MAX_VALUES
 from ..metrics.numbers import is_float
-from .jsonable import as_array
+from .jsonable import as_array, plain_contents
 
 # Where pydantic prints 1e-7 and 0.00001, Python and so Ray print 1e-07 and 1e-05.
 _UNLIKE_PYTHON = ("e", "0.0000")
 # Up to this many numbers, a value is printed exactly as by Ray. A larger one goes without the
 # space after each comma, which is several times quicker.
 _FEW_NUMBERS = 500
-_MAX_DIMENSIONS = 6
 _LISTS = frozenset({list, tuple})
 
 
@@ -47,7 +45,7 @@ def number_list_text(value: Any, as_json: bool) -> str | None:
 
 
 def bulk_json(value: Any) -> str | None:
-    """A large array, list of arrays or nested list of numbers, as JSON. None for other values."""
+    """A large array, a list of arrays or a list of built-in values, as JSON. Else None."""
     if type(value) not in _LISTS:
         array = as_array(value)
         return _array_json(array) if array is not None and array.size > _FEW_NUMBERS else None
@@ -56,16 +54,11 @@ def bulk_json(value: Any) -> str | None:
         if any(array is None for array in arrays) or sum(a.size for a in arrays) <= _FEW_NUMBERS:
             return None
         return f"[{','.join(map(_array_json, arrays))}]"
-    lists = [value]
-    for _ in range(_MAX_DIMENSIONS):
-        kinds = set(map(type, chain.from_iterable(lists)))
-        count = sum(map(len, lists))
-        if kinds <= {float, int}:
-            return to_json(value).decode() if count > _FEW_NUMBERS else None
-        if not kinds <= _LISTS or count > MAX_VALUES:
-            break
-        lists = list(chain.from_iterable(lists))
-    return None
+    if (contents := plain_contents(value)) is None:
+        return None
+    kinds, count = contents
+    is_bulk = count > _FEW_NUMBERS and kinds <= {*_LISTS, float, int}
+    return to_json(value).decode() if is_bulk else json.dumps(value, check_circular=False)
 
 
 def _joined(floats: list[float], as_json: bool) -> str:

@@ -85,7 +85,8 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
     def setup(self, *args: Any, **info: Any) -> None:
         from .records import record_this_run  # Its recorder is itself a TrialLogger.
 
-        join_run(resolves_names=False)
+        if run := join_run(resolves_names=False):
+            self._notices = run.notices  # A fault that every logger meets is reported once.
         record_this_run(self.get_state())
 
     def log_trial_start(self, trial: Trial) -> None:
@@ -164,7 +165,7 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
             )
         if lost := +self._lost_rows:
             whose = f"trial {quoted(*lost)}" if len(lost) == 1 else f"{len(lost):,} trials"
-            self._tell(("lost", *lost), f"lost {lost.total():,} rows of {whose}.")
+            self._tell((self._FILE_PATTERN, *lost), f"lost {lost.total():,} rows of {whose}.")
         self._forget_run()
 
     def _log_of(self, trial: Trial) -> Log:
@@ -242,8 +243,7 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
         )
 
     def _tell(self, topic: Hashable, predicate: str) -> None:
-        name = type(self).__name__
-        self._notices.once((name, topic), f"{name} {predicate}")
+        self._notices.once((TrialLogger, topic), f"{type(self).__name__} {predicate}")
 
 
 def stored_folder(trial: Trial) -> StoredFolder | None:
