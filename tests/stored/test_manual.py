@@ -16,7 +16,8 @@ EXAMPLES = "".join(re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.S)).spl
 def test_each_shell_example_of_the_manual_works(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for stream in ("2.61.0-ppo", "2.9.3-ppo-eval"):
-        write_trial(tmp_path / "runs" / "cartpole" / stream, load_stream(stream))
+        write_trial(tmp_path / "runs" / "cartpole" / stream, load_stream(stream)[:3])
+    write_trial(tmp_path / "runs/pendulum/t", load_stream("2.9.3-ppo-pendulum")[:2])
     program, *arguments = shlex.split(example)
     outcome = run(*arguments)
     assert (program, outcome.exit_code, outcome.stderr) == ("tune-metrics", 0, "")

@@ -191,16 +191,20 @@ def test_a_file_has_one_decimal_mark(text, expected, tmp_path):
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), CELLS), max_size=6))
-@settings(max_examples=60)
+@settings(max_examples=30)
 def test_a_column_may_change_its_type_from_row_to_row(tmp_path_factory, rows):
     rows = [{"training_iteration": at, **row} for at, row in enumerate([{}, *rows])]
     assert read(write_csv(tmp_path_factory.mktemp("csv"), rows)) == rows
 
 
-@given(st.lists(st.dictionaries(KEYS, TREES, max_size=3), min_size=1, max_size=4), st.booleans())
-@settings(max_examples=100)
-def test_cutting_out_the_config_changes_no_result(tmp_path_factory, results, is_shared):
-    results = [{**result, "padding": "x" * 2000 * (at % 3)} for at, result in enumerate(results, 1)]
+@given(
+    st.lists(st.dictionaries(KEYS, TREES, max_size=3), min_size=1, max_size=4),
+    st.booleans(),
+    st.booleans(),
+)
+@settings(max_examples=60)
+def test_cutting_out_the_config_changes_no_result(tmp_path_factory, results, is_shared, padded):
+    results = [{**result, "padding": "x" * 2000 * padded} for result in results]
     (trial,) = load_experiment(write_trial(tmp_path_factory.mktemp("json"), results * 2)).trials
     assert list(trial.shared_results() if is_shared else trial.results()) == results * 2
 

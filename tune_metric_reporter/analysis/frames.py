@@ -24,7 +24,7 @@ from ..table.parameters import Parameters
 
 TRIAL_NAME = "trial_name"
 
-_BATCH_RESULTS = 256
+_BATCH_RESULTS = 128
 
 
 def results_frame(trials: Sequence[StoredTrial], names: Sequence[str]) -> pd.DataFrame:
@@ -60,7 +60,8 @@ class _Block:
     sources: list[tuple[str, str]]
     read: Callable[[Measurement], Sequence[Any]]
     rows: list[int] = field(default_factory=list)
-    values: list[Sequence[Any]] = field(default_factory=list)
+    #: Row after row. One flat list leaves the garbage collector nothing to walk through.
+    values: list[Any] = field(default_factory=list)
 
 
 class _Rows:
@@ -112,7 +113,7 @@ class _Rows:
         measurement = TrialStream(stream.names).push(columns, scanned)
         block, rows = self._block_of(measurement), range(self.count, self.count + len(results))
         block.rows += rows
-        block.values += zip(*block.read(measurement), strict=True)
+        block.values += chain.from_iterable(zip(*block.read(measurement), strict=True))
         is_new = map(is_not, configs, [None, *configs])
         self._configs.update(compress(zip(rows, configs, strict=True), is_new))
         self.count = rows.stop
@@ -125,7 +126,7 @@ class _Rows:
             measurement = stream.push(result)
             block = self._block_of(measurement)
             block.rows.append(self.count)
-            block.values.append(block.read(measurement))
+            block.values += block.read(measurement)
             if result.get(catalog.CONFIG) is not config:
                 config = result.get(catalog.CONFIG)
                 if type(config) is dict:
@@ -171,10 +172,10 @@ class _Rows:
         columns = {label: _empty(self.count) for label in [*self.key_columns, *meant]}
         for block in self._blocks.values():
             rows = np.array(block.rows)
-            per_source = zip(block.sources, zip(*block.values, strict=True), strict=True)
-            for (label, key), values in per_source:
+            values = np.fromiter(block.values, object).reshape(len(rows), len(block.sources))
+            for at, (label, key) in enumerate(block.sources):
                 if label in columns and (label == key or names.means(label, key)):
-                    columns[label][rows] = np.fromiter(values, object, len(rows))
+                    columns[label][rows] = values[:, at]
         for label, column in columns.items():
             types = set(map(type, column))
             if list in types or type(None) in types:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import accumulate, takewhile
 from typing import Any, BinaryIO
 
@@ -14,8 +15,7 @@ from ..metrics import catalog
 from ..metrics.limits import MAX_DEPTH
 from .result_file import MAX_LINE_BYTES, NOT_UTF8, Result, ResultFile
 
-CUT_LIST_BYTES = 60
-
+_CUT_LIST_BYTES = 60
 _CONFIG_KEY = b'"config":'
 _NO_TEXT = b"\n\n"  # No line holds this.
 _SHORT_LINE_BYTES = 1500
@@ -25,12 +25,14 @@ _CUT_CONFIG = _CONFIG_KEY + json.dumps(_PLACEHOLDER).encode()
 # As a whole value: neither a key nor the end of a longer string.
 _NULL_VALUE = re.compile(rb'"null"(?<!\\"null")(?=\s*[,\]}])')
 
+_from_json = partial(jiter.from_json, cache_mode="keys")
+
 
 def parse_object(content: bytes | str) -> dict[str, Any]:
     """Raises a ValueError that says why `content` is no JSON object."""
     try:
         data = content if isinstance(content, bytes) else content.encode()
-        parsed = jiter.from_json(data, cache_mode="keys")
+        parsed = _from_json(data)
     except ValueError:
         # jiter refuses a byte-order mark, and the lone surrogates that Python writes.
         parsed = _parse_leniently(content)
@@ -65,21 +67,32 @@ class _LineParser:
         self._config_from_end = 0
 
     def parse(self, line: bytes) -> Result:
-        if len(line) > _SHORT_LINE_BYTES and (result := self._parse_long(line)):
+        """Raises a ValueError that says why the line is no result."""
+        if result := self._parse_around_config(line):
             return result
-        result = parse_object(line)
-        config = result.get(catalog.CONFIG)
-        if b'"null"' in line:
-            result = parse_object(_with_nans(line))
-            result.update({} if config is None else {catalog.CONFIG: config})
-        if self._shares_config and config is not None:
-            if config == self._config:
-                result[catalog.CONFIG] = self._config
-            else:
-                self._config, self._config_text = config, _NO_TEXT
+        result = parse_object(with_nans := _with_nans(line))
+        if with_nans != line and catalog.CONFIG in result:
+            result[catalog.CONFIG] = parse_object(line)[catalog.CONFIG]
         return result
 
-    def _parse_long(self, line: bytes) -> Result | None:
+    def parse_short(self, lines: list[bytes]) -> list[Result] | None:
+        """Many short lines at once. None if any of them needs `parse`."""
+        if len(lines[0]) > _SHORT_LINE_BYTES or b'"null"' in b"".join(lines):
+            return None
+        try:
+            results: list[Result] = list(map(_from_json, lines))
+        except ValueError:
+            return None
+        if set(map(type, results)) != {dict}:
+            return None
+        for result in results if self._shares_config else ():
+            if (config := result.get(catalog.CONFIG)) != self._config:
+                self._config, self._config_text = config, _NO_TEXT
+            elif config is not None:
+                result[catalog.CONFIG] = self._config
+        return results
+
+    def _parse_around_config(self, line: bytes) -> Result | None:
         """None if the line's first "config" key is not the trial's config."""
         # Searching is slow, so it begins near where the config was in the line before.
         start = line.find(_CONFIG_KEY, max(len(line) - self._config_from_end - _SLACK_BYTES, 0))
@@ -109,10 +122,10 @@ class _LineParser:
 
 
 def _with_short_lists(line: bytes, stop: int) -> bytes:
-    """`line[:stop]`, with each list of numbers ending at its first comma past CUT_LIST_BYTES."""
+    """`line[:stop]`, with each list of numbers ending at its first comma past _CUT_LIST_BYTES."""
     parts, kept_from, end = [], 0, 0
     while 0 <= (start := line.find(b"[", end, stop)) < (end := line.find(b"]", start, stop)):
-        comma = line.find(b",", start + CUT_LIST_BYTES, end)
+        comma = line.find(b",", start + _CUT_LIST_BYTES, end)
         if comma > 0 and line.find(b'"', start, end) == line.find(b"[", start + 1, end) == -1:
             parts.append(line[kept_from:comma])
             kept_from = end
@@ -129,23 +142,26 @@ class JsonResults(ResultFile):
         if last is not None:
             self.offset = _start_of_last_lines(file, last)
             self.is_complete = not self.offset
-        start, lines_before = self.offset, None
-        parse = _LineParser(self.shares_config, self.cuts_lists).parse
-        for number, line in enumerate(self._lines(file, start), 1):
-            try:
-                result = parse(line)
-            except ValueError as error:
-                text = line.removeprefix(codecs.BOM_UTF8).strip()
-                if text.startswith(b"{") and not line.endswith((b"\n", b"\r")):
-                    return  # It is still being written.
+        start, count = self.offset, 0
+        lines_before = cache(partial(self._count_lines_before, start))
+        parser = _LineParser(self.shares_config, self.cuts_lists)
+        for lines in self._blocks(file, start):
+            if results := parser.parse_short(lines):
+                self.offset += sum(map(len, lines))
+                yield from results
+            for number, line in enumerate(() if results else lines, count + 1):
+                try:
+                    result = parser.parse(line)
+                except ValueError as error:
+                    text = line.removeprefix(codecs.BOM_UTF8).strip()
+                    if text.startswith(b"{") and not line.endswith((b"\n", b"\r")):
+                        return  # It is still being written.
+                    if text:
+                        self._report(lines_before() + number, f"skipped, because {error}")
+                else:
+                    yield result
                 self.offset += len(line)
-                if text:
-                    if lines_before is None:
-                        lines_before = self._count_lines_before(start)
-                    self._report(lines_before + number, f"skipped, because {error}")
-                continue
-            self.offset += len(line)
-            yield result
+            count += len(lines)
 
     def _count_lines_before(self, offset: int) -> int:
         with self._store.open(self.path) as file:

@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 from ..metrics.notices import Notices
@@ -11,7 +12,7 @@ from .store import Store
 MAX_LINE_BYTES = 256 * 2**20
 NOT_UTF8 = "it is not UTF-8 text"
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**16
 _NAMED_LINES = 5
 _SEAM_BYTES = 256
 # How files begin that hold no results, though they have the name.
@@ -95,7 +96,10 @@ class ResultFile:
         return file.read(self.offset - file.seek(max(self.offset - _SEAM_BYTES, 0)))
 
     def _lines(self, file: BinaryIO, start: int) -> Iterator[bytes]:
-        """The lines from `start` on, each with its line end, whichever that is."""
+        return chain.from_iterable(self._blocks(file, start))
+
+    def _blocks(self, file: BinaryIO, start: int) -> Iterator[list[bytes]]:
+        """The lines from `start` on, many at a time. Each has its line end, whichever that is."""
         file.seek(start)
         rest = b""
         while block := file.read(max(_BLOCK_BYTES, len(rest))):
@@ -108,11 +112,12 @@ class ResultFile:
             has_returns = b"\r" in block
             lines = block.splitlines(True) if has_returns else io.BytesIO(block).readlines()
             rest = lines.pop()
-            yield from lines
+            if lines:
+                yield lines
             if len(rest) > MAX_LINE_BYTES:
                 raise UnreadableFile(f"a line may be {MAX_LINE_BYTES >> 20} MB long")
         if rest:
-            yield rest
+            yield [rest]
 
     def _report(self, line: int, problem: str) -> None:
         self.is_damaged = True
