@@ -14,6 +14,9 @@ from tune_metric_reporter import load_experiment
 
 from .runs import column, error_of, records, rllib, run, write_state, write_trial
 
+# Importing tensorboardX, which these need, takes seconds.
+pytestmark = pytest.mark.slow
+
 
 def log_as_ray_does(folder, results, searched=None):
     trial, logger = StandInTrial(folder), TBXLoggerCallback()
@@ -41,12 +44,11 @@ def test_rays_events_give_the_table_and_curves_that_its_results_give(stream, tmp
     for source in sources:
         run("tensorboard", source, "--out", source.parent / "out")
     rebuilt, wanted = (source.parent / "out/t" for source in sources)
-    assert series(rebuilt).keys() - series(wanted).keys() <= {"done"}
-    for tag in series(rebuilt).keys() - {"done"}:
-        assert series(rebuilt)[tag] == series(wanted)[tag]
-    assert histograms(rebuilt).keys() == histograms(wanted).keys()
-    for tag, points in histograms(rebuilt).items():
-        assert points == histograms(sources[0])[tag]
+    curves = series(rebuilt)
+    curves.pop("done", None)
+    assert len(curves) > 20 and curves == series(wanted)
+    originals = histograms(sources[0])
+    assert histograms(rebuilt) == {tag: originals[tag] for tag in histograms(wanted)}
 
 
 def test_steps_beyond_32_bits_stay_exact_and_their_mirrors_go(tmp_path):

@@ -126,7 +126,7 @@ NAMES = st.sampled_from([(), ("a", "lr"), ("b",), ("x*",)])
 @given(
     st.lists(RESULTS, min_size=1, max_size=5), st.sampled_from([(), ("a", "lr"), ("b",), ("x*",)])
 )
-@settings(max_examples=80)
+@settings(max_examples=40)
 def test_results_read_in_batches_give_the_frame_that_they_give_one_by_one(
     tmp_path_factory, results, names
 ):

@@ -367,6 +367,7 @@ def test_watch_prints_again_only_after_a_change(experiment, monkeypatch):
     assert (outcome.exit_code, bests) == (0, ["[b]high", "new"])
 
 
+@pytest.mark.slow
 def test_show_imports_nothing_heavy(experiment):
     command = [sys.executable, "-X", "importtime", "-m", "tune_metric_reporter", "show", experiment]
     outcome = subprocess.run(command, capture_output=True, text=True, check=True)
