@@ -40,6 +40,10 @@ class Terminal:
         while not all(text in self.visible for text in texts):
             assert self._read(), f"The driver ended without showing {texts}:\n{self.text}"
 
+    def wait_until_gone(self, text):
+        while text in self.visible:
+            assert self._read(), f"The driver ended with {text} still showing"
+
     def finish(self):
         while self._read():
             pass

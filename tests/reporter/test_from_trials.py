@@ -177,6 +177,8 @@ def test_a_column_that_comes_late_is_no_cause_for_a_warning(shown, caplog):
     [
         ({"mode": "best"}, "mode="),
         ({"metric": ["a"]}, "metric="),
+        ({"scope": "best"}, "scope="),
+        ({"over": [1]}, "over="),
         ({"metric_columns": [1]}, "metric_columns="),
         ({"parameter_columns": 3}, "parameter_columns="),
         ({"max_progress_rows": -1}, "max_progress_rows="),
@@ -208,3 +210,32 @@ def test_a_used_reporter_pickles_and_forgets_its_last_run(shown):
     for again in (pickle.loads(pickle.dumps(reporter)), reporter):
         (row,) = last_table(shown(again, [make_trial("b", {"second": 2})], True))
         assert list(row) == ["Trial name", "status", "second"]
+
+
+def test_a_pickle_holds_the_public_name_and_every_option(shown):
+    reporter = MetricReporter(metric="score", mode="min", scope="all", hide=iter(["iter"]))
+    reporter.add_metric_column("time_this_iter_s", "last")
+    reporter.add_parameter_column("lr", "LR")
+    pickled = pickle.dumps(reporter)
+    assert b"tune_metric_reporter.t" not in pickled
+    trial = make_trial("a", {"score": 1}, {"score": 2, "time_this_iter_s": 3, "own": 4}, lr=5)
+    (row,) = last_table(shown(pickle.loads(pickled), [trial]))
+    assert list(row)[2:] == ["LR", "score", "min", "trend", "last", "own"]
+
+
+def test_every_restored_trial_shows_its_last_real_values(shown):
+    gap = {"env_runners": {"episode_return_mean": NAN}}
+    trials = [
+        make_trial(str(n), {"env_runners": {"episode_return_mean": n}, "val": -n}, gap, lr=n)
+        for n in range(1, 4)
+    ]
+    rows = last_table(shown(MetricReporter(), trials, True))
+    assert [(row["reward"], row["val"]) for row in rows] == [(f"{n}*", f"-{n}*") for n in (3, 2, 1)]
+
+
+def test_a_restored_trial_goes_on_from_what_tune_kept(shown):
+    reporter = MetricReporter(metric="score", mode="max")
+    trials = [make_trial(name, *scores(9, 1), lr=name) for name in "ab"]
+    shown(reporter, trials)
+    reporter.observe(trials[1], {"score": 5, "training_iteration": 2})
+    assert "Best: t_b · score 5 (peak 9)" in shown(reporter, trials)

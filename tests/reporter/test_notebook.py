@@ -8,21 +8,21 @@ from tests.tuning import run_driver
 
 from .trials import last_table
 
+pytestmark = pytest.mark.slow
+
 nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 
 CELL = """
-from tune_metric_reporter.local_ray import local_ray
-with local_ray():
-    from ray import tune
-    from tune_metric_reporter import MetricReporter
+from tests.reporter.trials import advance, make_trial
+from tune_metric_reporter import MetricReporter
 
-    def train(config):
-        for reward in (1, 2, 3):
-            tune.report({"episode_reward_mean": reward})
-
-    reporter = MetricReporter(max_report_frequency=0)
-    tune.run(train, config={"tag": tune.grid_search(["<b>x</b>"])}, progress_reporter=reporter)
+reporter, trial = MetricReporter(), make_trial("a", tag="<b>x</b>")
+for reward in (1, 2, 3):
+    advance(trial, {"episode_reward_mean": reward})
+    reporter.report([trial], False)
+trial.status = "TERMINATED"
+reporter.report([trial], True)
 """
 
 
@@ -42,9 +42,10 @@ def test_a_notebook_gets_one_output_updated_in_place():
 SHELL = """
 from IPython.terminal.interactiveshell import TerminalInteractiveShell
 TerminalInteractiveShell.instance().run_cell('''
-from tests.reporter.trials import NEW, make_trial
-from tune_metric_reporter import MetricReporter
-MetricReporter().report([make_trial("a", NEW)], True)
+from tests.table.tables import NEW, rank
+from tune_metric_reporter.display import choose_display
+from tune_metric_reporter.table import TableView
+choose_display().show(TableView(rank(NEW)))
 ''').raise_error()
 """
 

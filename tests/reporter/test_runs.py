@@ -13,7 +13,7 @@ from tune_metric_reporter.tune import ray_private
 
 from .trials import last_table
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("ray_cluster")]
+pytestmark = pytest.mark.usefixtures("inline")
 
 LEVELS = {"level": tune.grid_search([1, 2])}
 
@@ -26,6 +26,7 @@ def learner(config):
         report({"num_env_steps_sampled_lifetime": steps, "env_runners": episodes})
 
 
+@pytest.mark.integration
 def test_tuner_fit_shows_only_our_table_and_a_later_run_is_stock(tmp_path, capsys, caplog):
     storage = tmp_path / "my runs"
     fit(learner, storage, LEVELS, progress_reporter=MetricReporter(), verbose=3)
@@ -46,6 +47,7 @@ def test_tuner_fit_shows_only_our_table_and_a_later_run_is_stock(tmp_path, capsy
     assert "Best: " not in out
 
 
+@pytest.mark.integration
 def test_one_reporter_serves_tune_run_twice_with_each_runs_own_metric(tmp_path, capsys):
     reporter, common = MetricReporter(), {"config": LEVELS, "storage_path": str(tmp_path)}
     scheduler = ASHAScheduler(metric="episode_reward_mean", mode="min", grace_period=9, max_t=9)
@@ -61,6 +63,7 @@ def test_verbose_zero_silences_it(tmp_path, capsys):
     assert not any(ours in out for ours in ("Trial name", "Results:", "elapsed"))
 
 
+@pytest.mark.integration
 def test_equal_errors_are_grouped_with_a_file_that_lasts(tmp_path, capsys):
     space = {"level": tune.grid_search([-1, -2])}
     fit(learner, tmp_path, space, progress_reporter=MetricReporter())
@@ -101,6 +104,7 @@ class Climber(tune.Trainable):
         return True
 
 
+@pytest.mark.integration
 def test_pbt_shows_the_current_value_of_what_it_mutates(tmp_path, capsys):
     scheduler = PopulationBasedTraining(
         "training_iteration",
@@ -120,7 +124,7 @@ def test_pbt_shows_the_current_value_of_what_it_mutates(tmp_path, capsys):
     )
     rows = last_table(capsys.readouterr().out)
     assert sorted((row["height"], row["lr"]) for row in rows) == [("2", "0.5"), ("2", "7")]
-    assert [(row["score"], len(row["trend"])) for row in rows] == [("2", 2), ("2", 2)]
+    assert [(row["score"], len(row["trend"])) for row in rows] == [("2", 1), ("2", 2)]
 
 
 class Crash(tune.Callback):
@@ -129,6 +133,7 @@ class Crash(tune.Callback):
             raise KeyError("driver")
 
 
+@pytest.mark.integration
 def test_a_driver_exception_still_leaves_a_final_table(tmp_path, capsys):
     with pytest.raises(Exception) as raised:
         fit(
@@ -142,10 +147,12 @@ def test_a_driver_exception_still_leaves_a_final_table(tmp_path, capsys):
 
 RESTORE = """
 import sys
+from ray import tune
+from tests.inline import inline_actors
+from tests.reporter.test_runs import fails_until_restored
 from tune_metric_reporter.local_ray import local_ray
-with local_ray():
-    from ray import tune
-    from tests.reporter.test_runs import fails_until_restored
+
+with local_ray(), inline_actors():
     tune.Tuner.restore(sys.argv[1], fails_until_restored, restart_errored=True).fit()
 """
 
@@ -168,6 +175,7 @@ def test_a_restored_run_in_a_new_process_shows_old_and_new_trials(tmp_path):
     assert "Trial status" not in done.stdout
 
 
+@pytest.mark.integration
 def test_ray_keeps_the_last_result_and_calls_setup_where_we_look(tmp_path):
     seen = []
 

@@ -1,6 +1,7 @@
 """Builds tables from plain results, and reads them back."""
 
 import io
+import re
 
 from rich.console import Console
 
@@ -68,3 +69,10 @@ def render(standings, width=200, encoding="utf-8", **view):
 def row(text, name):
     """The cells of a trial's row."""
     return next(line.split() for line in text.splitlines() if line.startswith(name + " "))
+
+
+def hidden(text):
+    """The headers of the columns that did not fit."""
+    match = re.search(r"columns? hidden: (.*)", text)
+    assert not (match and match[1].endswith("…")), "The list is cut short."
+    return set(match[1].split(", ")) if match else set()

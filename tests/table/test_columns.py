@@ -18,6 +18,7 @@ CUSTOM = ["mymetric_mean", "mymetric_min", "mymetric_max"]
 WITH_EPISODES = [name for name in STREAMS if "function" not in name and "no-samples" not in name]
 
 
+@pytest.mark.slow
 def test_the_table_imports_no_heavy_library():
     code = "import sys, tune_metric_reporter.table; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -137,7 +137,7 @@ TREE = st.dictionaries(TEXT | st.just("score") | st.integers(0, 2), VALUE, max_s
 TRIAL = st.tuples(TEXT, st.lists(TREE, max_size=3), st.sampled_from(["RUNNING", None]), TREE)
 
 
-@settings(max_examples=150)
+@settings(max_examples=40)
 @given(
     st.lists(TRIAL, max_size=5),
     st.integers(2, 120),

@@ -205,6 +205,10 @@ class ColumnChooser:
         values = [entry.value for entry in map(column.read, sample) if entry]
         if column.role is Role.TREND:
             values = [point for trend in values for point in trend]
+        elif len(sample) == 1 and (first := self._keys.first.get(column.name)):
+            # A lone trial can only differ from its own past.
+            latest = sample[0].history.stream.last_of_key(first.key)
+            values += [first.value] if latest and latest.iteration > first.iteration else []
         if len(values) < 2:
             return column
         if all(same_value(values[0], value) for value in values):

@@ -1,6 +1,7 @@
 """What a run's trials are ranked by."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from ..metrics import catalog
 from ..metrics.kinds import rewarded_policy
@@ -64,14 +65,20 @@ class Goal:
         is_reward = not self.metric or _is_reward(self.names.aliases.get(self.metric, self.metric))
         return self._mode or ("max" if is_reward else None)
 
+    @property
+    def scope_header(self) -> str | None:
+        """What the score is of the metric's values: "max", "avg" and so on."""
+        return self.mode if self.scope == "all" else self.scope
+
     def note_measured(self, name: str) -> None:
         """Hears that a trial has a value for a followed name."""
-        if name in self._choices:
+        if name in self._choices[:-1] or (name != self.name and name in self._choices):
             del self._choices[self._choices.index(name) + 1 :]
             self.name = name
             self.followed = list(dict.fromkeys([*self._choices, *self.objectives]))
 
 
+@lru_cache(maxsize=64)
 def _is_reward(name: str) -> bool:
     rewards = {*spellings("reward"), *spellings("eval reward")}
     return not rewards.isdisjoint(spellings(name)) or rewarded_policy(name) is not None

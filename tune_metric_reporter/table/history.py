@@ -1,12 +1,15 @@
 """What the table remembers of one trial's results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from ..metrics.flatten import Scan
 from ..metrics.stream import Measurement, Reading, TrialStream
 from .goal import Goal
 from .series import Number, Series, Summary, best_checkpoint_iteration
+
+_LastValues = Callable[[Measurement], Iterable[Reading]]
 
 _NO_VALUES = Series("")
 
@@ -23,12 +26,21 @@ class History:
 
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
-        self.stream = TrialStream(goal.names)
         #: Rises with every change.
         self.version = 0
         self._series: dict[str, Series] = {}
         # Up to this iteration, it is not known which iteration measured which value.
         self._recalled_until = 0
+        self._unread: tuple[Mapping[Any, Any], _LastValues] | None = None
+
+    @cached_property
+    def stream(self) -> TrialStream:
+        stream = TrialStream(self.goal.names)
+        if self._unread:
+            (result, last_values), self._unread = self._unread, None
+            for reading in last_values(stream.push(result)):
+                stream.recall(reading)
+        return stream
 
     def add(self, result: Mapping[Any, Any], scanned: Scan | None = None) -> Measurement:
         """Takes the trial's next result, and its scan if the caller has one."""
@@ -37,8 +49,10 @@ class History:
         if measurement.rewound:
             first_lost = 0 if measurement.cloned else measurement.iteration
             self._recalled_until = min(self._recalled_until, first_lost - 1)
-            for series in self._series.values():
+            for name, series in self._series.items():
                 series.forget_from(first_lost)
+                if self.last(name) is None:
+                    series.clear_score()
         for name in self.goal.followed:
             if (reading := measurement.read(name)) and (number := reading.number) is not None:
                 self._series_for(name, reading.key).append(reading.iteration, number)
@@ -53,17 +67,21 @@ class History:
             self.stream.recall(reading)
         self.version += 1
 
+    def recall_when_needed(self, result: Mapping[Any, Any], last_values: _LastValues) -> None:
+        """`add` and `recall` for a new history, put off until its stream is first asked for.
+
+        For a result that has no keys new to the run, and whose series have been recalled.
+        """
+        self._unread = result, last_values
+        self.version += 1
+
     def recall_series(
         self, name: str, key: str, iteration: int, values: Sequence[Number], summary: Summary | None
     ) -> None:
         """Takes a followed name's last values up to `iteration`, and a summary if it had more."""
-        self._series.pop(name, None)
+        self._series[name] = Series(key, iteration, values, summary)
         self._recalled_until = iteration
-        series = self._series_for(name, key)
-        for at, value in enumerate(values, start=iteration + 1 - len(values)):
-            series.append(at, value)
-        if summary:
-            series.recall(summary)
+        self.goal.note_measured(name)
         self.version += 1
 
     def last(self, name: str) -> Reading | None:
@@ -115,7 +133,3 @@ class History:
             series = self._series[name] = Series(key)
             self.goal.note_measured(name)
         return series
-
-
-# Only until cli/ no longer imports them.
-exact = resolved = None

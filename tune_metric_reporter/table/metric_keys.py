@@ -11,7 +11,7 @@ from ..metrics.flatten import Shape
 from ..metrics.kinds import Kind, kind_of, rewarded_policy
 from ..metrics.names import Names
 from ..metrics.numbers import as_number
-from ..metrics.stream import Measurement
+from ..metrics.stream import Measurement, Reading
 from ..metrics.suggestions import misspelt_key
 from .headers import header_aliases
 
@@ -30,6 +30,8 @@ class MetricKeys:
         self.own: dict[str, None] = {}
         #: A key of each policy's reward.
         self.policies: dict[str, str] = {}
+        #: The first value of each of those keys and of the user's own.
+        self.first: dict[str, Reading] = {}
         #: Rises whenever these change.
         self.version = 0
         self._shapes: set[Shape] = set()
@@ -46,6 +48,8 @@ class MetricKeys:
                 self._shapes.clear()
             self._shapes.add(shape)
             self.learn_values(dict(zip(shape.paths, values, strict=True)), measurement.mirrors)
+            unread = (key for key in [*self.own, *self.policies.values()] if key not in self.first)
+            self.first |= {r.key: r for r in map(measurement.read_key, unread) if r}
 
     def learn_values(self, values: Mapping[str, Any], mirrors: Collection[str] = ()) -> None:
         # Tune reports None for the counters that a trial does not keep.

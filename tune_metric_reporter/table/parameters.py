@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..metrics.errors import AmbiguousMetricError, MetricError, MetricNotFoundError
-from ..metrics.flatten import flatten_tree, value_at  # noqa: F401
+from ..metrics.flatten import flatten_tree
 from ..metrics.numbers import same_value
 from ..metrics.suggestions import nearest
 from ..writers.jsonable import without_addresses

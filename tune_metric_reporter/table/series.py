@@ -33,63 +33,89 @@ class Summary(NamedTuple):
 
 
 class Series:
-    """The values measured under one key, oldest first. NaN is a value: the trial diverged."""
+    """The values measured under one key, oldest first. NaN is a value: the trial diverged.
+
+    The values, the peak and the trend are those of the surviving attempt. Tune's running figures
+    are not: they take in every value reported, so the scores that `get_best_result` reads from
+    them do so here too.
+    """
 
     __slots__ = (
         "_are_whole",
         "_folded",
         "_peaks",
         "_recalled",
+        "_resumed_at",
         "_summary",
+        "_tail",
         "iterations",
         "key",
         "values",
     )
 
-    def __init__(self, key: str) -> None:
+    def __init__(
+        self,
+        key: str,
+        iteration: int = 0,
+        values: Sequence[Number] = (),
+        summary: Summary | None = None,
+    ) -> None:
+        """Starts from the last `values` up to an iteration, if any, and Tune's summary of all."""
         self.key = key
-        self.iterations, self.values = array("q"), array("d")
-        self._are_whole = True
-        # Tune's summary of the values up to some position, where the earliest are not known.
-        self._recalled: tuple[int, Summary] | None = None
-        self._summary: Summary | None
-        self._unfold()
+        self.iterations = array("q", range(iteration + 1 - len(values), iteration + 1))
+        self.values = array("d", map(as_float, values))
+        self._are_whole = float not in map(type, values)
+        self._recalled = self._summary = summary
+        # How many of the values the summary takes in. It is brought up to date only when asked for.
+        self._folded = len(values) if summary else 0
+        # How many of the values have been searched for their least and greatest, and those two.
+        self._peaks = 0, math.inf, -math.inf
+        # The last values reported before the latest rewind, and where the values go on from there.
+        self._tail: Sequence[float] = ()
+        self._resumed_at = 0
 
     def append(self, iteration: int, value: Number) -> None:
         self._are_whole = self._are_whole and type(value) is int
         self.iterations.append(iteration)
         self.values.append(as_float(value))
 
-    def recall(self, summary: Summary) -> None:
-        """Takes the summary of the values so far, and of earlier ones that were never appended."""
-        self._recalled = len(self.values), summary
-        self._unfold()
-
     def forget_from(self, iteration: int) -> None:
-        kept = bisect_left(self.iterations, iteration)
+        self._fold()
+        self._tail = self._last_reported(max(_WINDOWS.values()))
+        self._folded = self._resumed_at = kept = bisect_left(self.iterations, iteration)
         del self.iterations[kept:], self.values[kept:]
-        if self._recalled and kept < self._recalled[0]:
-            self._recalled = (kept, self._recalled[1]) if iteration > 1 else None
-        self._unfold()
+        self._peaks = 0, math.inf, -math.inf
+        self._recalled = self._recalled if iteration > 1 else None
+
+    def clear_score(self) -> None:
+        """Leaves the trial without a score until its next value."""
+        self._summary, self._tail = None, ()
+        self._folded = self._resumed_at = len(self.values)
 
     def score(self, mode: str | None, scope: str) -> Number | None:
-        if not self.values:
+        if not self.values or (not self._tail and len(self.values) == self._resumed_at):
             return None
-        if window := _WINDOWS.get(scope):
-            return sum(self.values[-window:]) / len(self.values[-window:])
         if scope == "last" or (scope == "all" and not mode):
             return self._as_reported(self.values[-1])
+        if window := _WINDOWS.get(scope):
+            values = self._last_reported(window)
+            return sum(values) / len(values)
         summary = self._fold()
+        assert summary is not None
         if scope == "avg":
             return summary.avg
         return self._as_reported(summary.max if mode == "max" else summary.min)
 
     def peak(self, mode: str | None) -> Number | None:
         """The best value, unless a NaN made Tune forget it before we were watching."""
-        if not mode or not self.values or (self._recalled and math.isnan(self._recalled[1].avg)):
+        recalled = self._recalled
+        if not mode or not self.values or (recalled and math.isnan(recalled.avg)):
             return None
-        self._fold()
-        low, high = self._peaks
+        searched, low, high = self._peaks
+        unsearched = [*self.values[searched:], *(recalled[:2] if recalled else ())]
+        # A NaN wins a comparison only from the first place.
+        low, high = min(low, *unsearched, low), max(high, *unsearched, high)
+        self._peaks = len(self.values), low, high
         return None if low > high else self._as_reported(high if mode == "max" else low)
 
     def trend(self) -> list[float]:
@@ -107,22 +133,20 @@ class Series:
     def _as_reported(self, value: float) -> Number:
         return int(value) if self._are_whole and value.is_integer() else value
 
-    def _unfold(self) -> None:
-        self._folded, self._summary = self._recalled or (0, None)
-        known = self._summary
-        self._peaks = (known.min, known.max) if known else (math.inf, -math.inf)
+    def _last_reported(self, count: int) -> list[float]:
+        start = max(self._resumed_at, len(self.values) - count)
+        return [*self._tail, *self.values[start:]][-count:]
 
-    def _fold(self) -> Summary:
-        """Brings the summary and the peaks up to date. Left until asked for, to spare results."""
-        summary, (low, high) = self._summary, self._peaks
+    def _fold(self) -> Summary | None:
+        summary = self._summary
         for at in range(self._folded, len(self.values)):
             value = self.values[at]
             summary = (
-                summary.after(self.iterations[at], value) if summary else Summary(*[value] * 3)
+                Summary(value, value, value)
+                if summary is None
+                else summary.after(self.iterations[at], value)
             )
-            low, high = min(low, value), max(high, value)  # In this order they pass over NaN.
-        assert summary is not None
-        self._folded, self._summary, self._peaks = len(self.values), summary, (low, high)
+        self._folded, self._summary = len(self.values), summary
         return summary
 
 

@@ -71,5 +71,7 @@ class TrialSnapshot:
 
     def parameter(self, path: str) -> Any:
         """The current value of a parameter, or ABSENT."""
+        if path in self.config:
+            return self.config[path]
         value = value_at(self.config, path, ABSENT)
         return self.parameters.get(path, ABSENT) if value is ABSENT else value

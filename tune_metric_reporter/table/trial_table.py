@@ -19,6 +19,7 @@ from .trial import ABSENT, ERROR, FINISHED, TrialSnapshot
 
 # How many of the leading trials decide whether a column tells trials apart.
 _SAMPLE = 20
+_PLAIN_TYPES = frozenset({int, float, str})
 # The players' rewards in a zero-sum game cancel only up to rounding.
 _ZERO_SUM_ROUNDING = 1e-9
 
@@ -130,7 +131,9 @@ class TrialTable:
             if goal.objectives:
                 self._costs[trial] = costs_of(trial, goal)
             if not self._has_peak and len(series.values) > 1:
-                self._has_trend, self._has_peak = True, series.peak(mode) is not None
+                # Under the scope "all", the score is the peak unless a retry or a NaN parts them.
+                repeated = self._scores[trial] if goal.scope == "all" else None
+                self._has_trend, self._has_peak = True, series.peak(mode) not in (None, repeated)
         if len(versions) > 1.25 * len(trials):
             for gone in versions.keys() - set(trials):
                 for known in (versions, self._scores, self._costs, self._setting_keys):
@@ -150,16 +153,21 @@ class TrialTable:
             self._setting_paths = paths
             keys.clear()
         for trial in [trial for trial in trials if trial not in keys]:
-            values = {p: value for p in paths if (value := trial.parameter(p)) is not ABSENT}
-            # Stored results without their config may be of any setting.
-            is_known = trial.config or trial.parameters or trial.trainable
-            keys[trial] = (
-                trial if trial.is_pbt or not is_known else (trial.trainable, repeats.key(values))
-            )
+            keys[trial] = self._setting_key(trial)
         if len(set(map(keys.__getitem__, trials))) == len(trials):
             return []
         entries = ((t, keys[t], self._scores[t], t.status == ERROR) for t in trials)
         return rank_settings(entries, self.goal.mode)
+
+    def _setting_key(self, trial: TrialSnapshot) -> Hashable:
+        # Stored results without their config may be of any setting.
+        if trial.is_pbt or not (trial.config or trial.parameters or trial.trainable):
+            return trial
+        values = list(map(trial.parameter, self._setting_paths))
+        if _PLAIN_TYPES.issuperset(map(type, values)):  # The usual case, and ten times as quick.
+            return (trial.trainable, *values)
+        pairs = zip(self._setting_paths, values, strict=True)
+        return trial.trainable, self._repeats.key({p: v for p, v in pairs if v is not ABSENT})
 
     def _winners(
         self, ranked: list[TrialSnapshot], settings: list[Setting[TrialSnapshot]]
@@ -200,11 +208,9 @@ class TrialTable:
         goal, columns = self.goal, []
         # Their places are kept from the start, or the second result would shift the columns.
         is_live = bool(statuses.keys() - {None, *FINISHED})
-        if goal.scope not in ("last", "all"):
-            columns.append(Column(Role.SCORE, Use.GOAL, goal.name, goal.scope))
-        if goal.scope == "all" and goal.mode:
-            columns.append(Column(Role.SCORE, Use.GOAL, goal.name, "peak"))
-        elif self._has_peak or (is_live and goal.mode):
+        if goal.scope != "last" and (header := goal.scope_header):
+            columns.append(Column(Role.SCORE, Use.GOAL, goal.name, header))
+        if self._has_peak or (is_live and goal.mode and goal.scope != "all"):
             columns.append(
                 Column(Role.PEAK, Use.PEAK if self._has_peak else Use.DETAIL, "", "peak")
             )

@@ -138,5 +138,5 @@ def _goal_header(standings: Standings) -> str:
 
 
 def _score_label(standings: Standings) -> str:
-    scope = standings.goal.scope
-    return {"last": "", "all": "peak "}.get(scope, f"{scope} ") + _goal_header(standings)
+    goal, header = standings.goal, _goal_header(standings)
+    return header if goal.scope == "last" else f"{goal.scope_header} {header}"

@@ -25,7 +25,7 @@ from ...table.trial import ABSENT
 from .. import ray_private
 from ..run import Run
 from .locations import uri_of
-from .recall import recall
+from .recall import Recaller
 
 _OWN_PACKAGES = ("ray", __name__.partition(".")[0])
 
@@ -51,6 +51,7 @@ class Snapshots:
         self._folder = uri_of(run.filesystem, run.experiment_path) if run else None
         packages = (type(c).__module__.partition(".")[0] for c in (run.callbacks if run else ()))
         self._results_may_change = any(package not in _OWN_PACKAGES for package in packages)
+        self._recaller = Recaller()
         self._entries: dict[int, _Entry] = {}
 
     def knows(self, trial: Trial) -> bool:
@@ -90,7 +91,7 @@ class Snapshots:
         """Of a trial's checkpoints that still exist, the one that stands for its score."""
         trial = next(e.trial for e in self._entries.values() if e.snapshot is snapshot)
         kept = {}
-        for checkpoint, metrics in getattr(ray_private, "kept_checkpoints", lambda _: ())(trial):
+        for checkpoint, metrics in ray_private.kept_checkpoints(trial):
             iteration = metrics.get(catalog.ITERATION)
             if isinstance(iteration, int):
                 kept[iteration] = checkpoint, snapshot.history.value_of_checkpoint(metrics)
@@ -114,7 +115,7 @@ class Snapshots:
         if entry.pending is not None:
             entry.history.add(entry.pending)
         elif result and not entry.is_observed and result is not entry.result:
-            recall(entry.history, trial, result)
+            self._recaller.recall(entry.history, trial, result)
         entry.result, entry.pending = result, None
         return entry
 
