@@ -149,6 +149,12 @@ def test_resuming_from_any_checkpoints_gives_one_curve(openings):
             assert rows(folder)[-1]["time_total_s"] == pytest.approx(total)
 
 
+def test_a_loop_may_count_its_iterations_from_zero(tmp_path):
+    for attempt, iterations in enumerate([(0,), (1, 2), (1,)]):
+        run(tmp_path, [{"x": attempt, "training_iteration": i} for i in iterations])
+    assert series(tmp_path)["x"] == [(0, 0), (1, 2)]
+
+
 def test_a_copy_of_a_folder_goes_its_own_way(tmp_path):
     run(tmp_path / "a/run", losses(1))
     shutil.copytree(tmp_path / "a", tmp_path / "b")

@@ -75,7 +75,6 @@ class Session:
     def log(self, metrics: Mapping[str, Any]) -> None:
         trial, result = self.trial, dict(metrics)
         self._counters.fill(result)
-        self._counters.start_clock()
         result["trial_id"] = trial.trial_id
         own_config = as_config(result.get(catalog.CONFIG))
         if not self._is_started:
@@ -96,6 +95,7 @@ class Session:
             self._reporter.report(trials, False)
         if time.monotonic() >= self._save_at:
             self._save()
+        self._counters.start_clock()
 
     def close(self, error: BaseException | None) -> None:
         """Ends every callback, even if one of them raises."""

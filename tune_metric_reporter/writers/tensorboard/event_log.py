@@ -142,7 +142,7 @@ class EventLog:
         """Writes a file's first result, or the first after the trial went back."""
         is_first, step = self._latest is None, measurement.step
         is_new_run = is_first and self._continued_step is None and measurement.iteration <= 1
-        purged_from = self._first_abandoned_step(measurement)
+        purged_from = self._first_abandoned_step(measurement, is_new_run)
         abandoned = self._written.abandon(purged_from)
         self._non_scalars.forget_texts()
         event = self._event(measurement, now)
@@ -161,13 +161,13 @@ class EventLog:
         if is_new_run and start and hparams.START_TAG in self._earlier_sessions:
             self._files.override(now, start)
 
-    def _first_abandoned_step(self, measurement: Measurement) -> int:
-        step = measurement.step
-        if measurement.iteration <= 1 and (measurement.rewound or self._first is None):
-            # A trial that starts from scratch keeps nothing, even if its first step was lower.
-            if self._first is None or self._has_earlier_points:
-                return 0
-            return min(step, self._first[1])
+    def _first_abandoned_step(self, measurement: Measurement, is_new_run: bool) -> int:
+        step, iteration = measurement.step, measurement.iteration
+        if is_new_run:
+            return 0
+        # A retry from scratch keeps nothing, even if the first attempt began at a lower step.
+        if measurement.rewound and iteration <= 1 and step != iteration:
+            return min(step, self._first[1]) if self._first and not self._has_earlier_points else 0
         # Results may share a step that the user named, such as the epoch.
         last_step = self._latest[1] if self._latest else self._continued_step
         return step + 1 if step == last_step and not measurement.supersedes else step
