@@ -64,6 +64,7 @@ def large_values():
         "A 10,000 x 10 array": rng.normal(size=(10_000, 10)),
         "A million float32": rng.normal(size=10**6).astype(np.float32),
         "A list of 10,000": rng.normal(size=10_000).tolist(),
+        "10,000 lists of 10": rng.normal(size=(10_000, 10)).tolist(),
         "A 256 x 256 photo": photo.astype(np.uint8),
         "The same as floats": (photo / 255).astype(np.float32),
         "A rendered 600 x 400 frame": scene,

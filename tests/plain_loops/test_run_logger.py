@@ -244,7 +244,8 @@ def test_damaged_state_files_do_not_cost_the_run(tmp_path, caplog):
 
 
 @pytest.mark.integration
-def test_rays_own_loggers_and_reporter_work(tmp_path, capsys):
+def test_rays_own_loggers_and_reporter_work(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ray.tune.utils.log.verbosity", 3)  # Each Tuner leaves its own.
     for values, error in [((4, 2), ValueError("no")), ((1,), None)]:
         callbacks = [JsonLoggerCallback(), CSVLoggerCallback(), TBXLoggerCallback()]
         reporter = CLIReporter(metric_columns=["loss"])

@@ -41,7 +41,7 @@ def test_steps_rise_when_env_steps_stall(log):
 
 
 def test_step_names_another_metric(log):
-    results = [{"x": 1, "train": {"epoch": n}, "training_iteration": 99} for n in (0, 10, 20)]
+    results = [{"x": 1, "train": {"epoch": n}, "training_iteration": 99 + n} for n in (0, 10, 20)]
     assert steps(log(*results, step="epoch")) == [0, 10, 20]
 
 

@@ -106,6 +106,7 @@ def write_scripted_runs(root):
     (root / "earlier file gone").mkdir()
     shutil.copy(event_files(root / "two processes")[-1], root / "earlier file gone")
 
+    log_results(root / "uneven", [*FIRST[:3], *attempt(2, [3], batch=110)])
     again = list(attempt(2, [1, 2], batch=150))
     log_results(root / "from scratch", FIRST + again, {"lr": 2})
     log_results(root / "reused", FIRST, {"lr": 1}, failed=True)
@@ -147,6 +148,10 @@ def test_only_the_surviving_points_are_drawn_each_at_its_true_step(board, run):
     assert board.points(run, "rare") == [(100, 1), (500, 2)]
     assert [step for step, _ in board.points(run, "spread", "histograms")] == [100, 500]
     assert board.sessions()[run] == ({"lr": 1}, "STATUS_SUCCESS")
+
+
+def test_an_undone_iteration_goes_even_if_its_repetition_has_a_higher_step(board):
+    assert board.points("uneven", "x") == [(100, 1), (200, 1), (330, 2)]
 
 
 def test_a_later_file_can_be_read_without_the_earlier_one(board):

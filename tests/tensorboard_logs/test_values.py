@@ -281,6 +281,7 @@ def test_logging_imports_no_torch(tmp_path):
     code = (
         "import sys; from tests.tensorboard_logs.conftest import log_results;"
         "log_results(sys.argv[1], [{'a': 1, 'b': (1, 2), 'c': 'text'}], {'lr': 1});"
+        "log_results(sys.argv[1], [{'a': 1, 'training_iteration': 2}]);"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

@@ -49,7 +49,7 @@ class Session:
         # Ray's hooks are typed for its own Trial.
         self.trial: Any = LoopTrial(path, "", self._state.get("num_failures", 0))
         trial = self.trial
-        self._trials = [trial]
+        self._trials: list[Any] = [trial]
         self._set_up_reporter()
         self._replay()
         known_id = self._state.get("trial_id") or trial.last_result.get("trial_id")

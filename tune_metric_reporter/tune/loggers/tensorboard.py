@@ -60,6 +60,7 @@ class DedupTBLogger(TrialLogger[_TrialEvents], TBXLoggerCallback):
 
     def setup(self, *args: Any, **info: Any) -> None:
         super().setup(*args, **info)
+        self._charting.notices = self._notices
         run = join_run()
         self._mutable = run.mutated_parameters if run else []
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,13 @@ class UnchartableError(ValueError):
 
 
 def read_array(value: Any) -> NDArray[Any] | str:
-    # The usual cases, a flat list of numbers or of strings, skip the checks below.
+    # The usual cases, a list of strings, of numbers or of rows of numbers, skip the checks below.
     if type(value) is list:
         try:
             if value and type(value[0]) is str:
                 return "\n".join(value)
+            if value and type(value[0]) is list and len(set(map(len, value))) == 1:
+                return np.fromiter(chain.from_iterable(value), _FLOAT64)
             return np.fromiter(value, _FLOAT64, len(value))
         except (ValueError, TypeError, RuntimeError):
             pass

@@ -163,14 +163,15 @@ class EventLog:
 
     def _first_abandoned_step(self, measurement: Measurement, is_new_run: bool) -> int:
         step, iteration = measurement.step, measurement.iteration
-        if is_new_run:
+        # A start from scratch keeps nothing of the earlier files, whose first step may be lower.
+        is_from_scratch = measurement.rewound and iteration <= 1 and step != iteration
+        if is_new_run or (is_from_scratch and (self._has_earlier_points or not self._first)):
             return 0
-        # A retry from scratch keeps nothing, even if the first attempt began at a lower step.
-        if measurement.rewound and iteration <= 1 and step != iteration:
-            return min(step, self._first[1]) if self._first and not self._has_earlier_points else 0
+        if measurement.superseded_from is not None:
+            return measurement.superseded_from
         # Results may share a step that the user named, such as the epoch.
         last_step = self._latest[1] if self._latest else self._continued_step
-        return step + 1 if step == last_step and not measurement.supersedes else step
+        return step + 1 if step == last_step else step
 
     def _session_start(self, now: float) -> bytes:
         if self._files.is_begun or self._searched is None:

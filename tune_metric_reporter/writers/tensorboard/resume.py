@@ -12,6 +12,7 @@ from pyarrow.fs import FileSelector
 
 from ..file_names import EVENTS_PREFIX
 from . import hparams, media, wire
+from .schema import event_class
 
 _NAME = re.compile(re.escape(EVENTS_PREFIX) + r"(?P<timestamp>\d+).*?(?P<ours>\.[0-9a-f]{6})?")
 _RAYS_PREFIX = "ray/tune/"
@@ -41,11 +42,8 @@ class Earlier:
         return earlier
 
     def _read_file(self, stream: Any, prefix: str) -> None:
-        # Imported only now, because tensorboardX imports torch.
-        from tensorboardX.proto.event_pb2 import Event
-
         last_steps, placeholders = self.last_steps, self.placeholders
-        for event in map(Event.FromString, wire.records(stream)):
+        for event in map(event_class().FromString, wire.records(stream)):
             step = event.step
             for value in event.summary.value:
                 tag = value.tag
