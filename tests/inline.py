@@ -65,8 +65,10 @@ class _Resources(FixedResourceManager):
         return acquired
 
 
-def _oldest_first(futures):
-    futures.sort(key=lambda future: future.binary()[:-5:-1])  # The count of `ray.put` calls.
+def _oldest(futures, **_):
+    """Stands in for `ray.wait`, since every future is ready."""
+    # An id ends with the count of `ray.put` calls.
+    return sorted(futures, key=lambda future: future.binary()[:-5:-1])[:1], []
 
 
 @contextmanager
@@ -82,10 +84,12 @@ def inline_actors(cpus=4):
             construct(storage, *args, **kwargs)
 
     construct = StorageContext.__init__
+    stand_in = SimpleNamespace(**vars(ray) | {"wait": _oldest, "kill": lambda actor: None})
     environment = {"TUNE_DISABLE_RESOURCE_CHECKS": "1", "RAY_CHDIR_TO_TRIAL_DIR": "1"}
     with (
         patch.object(tune_controller, "RayActorManager", manager),
-        patch.object(actor_manager, "random", SimpleNamespace(shuffle=_oldest_first)),
+        patch.object(actor_manager, "ray", stand_in),
+        patch.object(actor_manager, "random", SimpleNamespace(shuffle=lambda futures: None)),
         patch.object(StorageContext, "__init__", init_storage),
         patch.dict(os.environ, environment),
     ):
