@@ -128,4 +128,4 @@ def test_a_lucky_seed_does_not_win(tmp_path, caplog):
 
 
 def test_a_run_without_checkpoints_says_so(tmp_path):
-    assert "saved no checkpoint" in error_of("best", write_sweep(tmp_path, by_seed({1: [1]})))
+    assert "holds no checkpoint" in error_of("best", write_sweep(tmp_path, by_seed({1: [1]})))

@@ -95,4 +95,4 @@ def _why_none(trial: StoredTrial, known: Mapping[str, _Saved]) -> str:
         )
     if any(_has_files(trial, name) for name in folders):
         return "its checkpoints are all of weights that it lost in an exploit or a restore."
-    return "its checkpoints have been deleted." if known else "it saved no checkpoint."
+    return "its checkpoints have been deleted." if known else "its folder holds no checkpoint."

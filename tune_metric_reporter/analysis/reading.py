@@ -106,7 +106,7 @@ class Courses:
             )
         self.require(goal.name)
         if all(course.history.score is None for course in self.of.values()):
-            raise ExperimentError(f"No trial has a number for {quoted(goal.name)}.")
+            raise ExperimentError(f"No trial has a number for {quoted(title_of(goal.name))}.")
 
     @property
     def step_title(self) -> str:

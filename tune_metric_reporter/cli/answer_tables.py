@@ -22,7 +22,10 @@ def print_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()
         table.add_row(*(Text(charset.clean(cell)) for cell in row))
     if not console.is_terminal:
         console.width = 10_000  # A pipe has no edge to fold at.
-    console.print(table)
+    for line in console.render_lines(table, pad=False):
+        text = Text.assemble(*((part.text, part.style or "") for part in line))
+        text.rstrip()
+        console.print(text)
 
 
 def print_line(text: str, style: str = "") -> None:
