@@ -1,7 +1,7 @@
 """Reads the trials' results once, for a ranking and for curves."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
@@ -19,42 +19,44 @@ _SOURCE = "the trials report"
 Points = dict[float, float]
 
 
-class _Point(NamedTuple):
-    step: int
-    readings: dict[str, Reading | None]
-
-
 class TrialCourse:
     """One trial's score, and the points that are left of its curves after every rewind."""
 
     def __init__(self, trial: StoredTrial, goal: Goal, names: Sequence[str]) -> None:
         self.trial = trial
         self.history = History(goal)
-        self._points: list[_Point] = []
-        points = self._points
+        self._steps: list[int] = []
+        # Each list runs beside `_steps`.
+        self._readings: dict[str, list[Reading | None]] = {n: [] for n in (*goal.followed, *names)}
+        steps, columns, add = self._steps, self._readings.items(), self.history.add
         for result in trial.shared_results():
-            measurement = self.history.add(result)
+            measurement = add(result)
             if (undone := measurement.superseded_from) is not None:
-                while points and points[-1].step >= undone:
-                    points.pop()
-            readings = {name: measurement.read(name) for name in (*goal.followed, *names)}
-            points.append(_Point(measurement.step, readings))
+                while steps and steps[-1] >= undone:
+                    for column in (steps, *self._readings.values()):
+                        column.pop()
+            steps.append(measurement.step)
+            for name, readings in columns:
+                readings.append(measurement.read(name))
 
     def curve(self, name: str, x: str | None = None) -> Points:
         """The measured values by step, or by `x`. Of several at one `x`, the last counts."""
-        curve = {}
-        for point in self._points:
-            at = point.step if x is None else self._number(point, x)
-            if at is not None and at == at and (value := self._number(point, name)) is not None:
-                curve[at] = value
-        return curve
+        pairs = zip(
+            self._steps if x is None else self._numbers(x), self._numbers(name), strict=True
+        )
+        return {
+            at: value
+            for at, value in pairs
+            if value is not None and at is not None and math.isfinite(at)
+        }
 
-    def _number(self, point: _Point, name: str) -> float | None:
-        reading = point.readings.get(name)
+    def _numbers(self, name: str) -> list[float | None]:
+        readings = self._readings[name]
         # A later result or trial may have had a key with a better claim to the name.
-        if reading is None or not self.history.goal.names.means(name, reading.key):
-            return None
-        return None if (number := reading.number) is None else as_float(number)
+        means = self.history.goal.names.means
+        keys = {key for key in {reading.key for reading in readings if reading} if means(name, key)}
+        numbers = (r.number if r and r.key in keys else None for r in readings)
+        return [None if number is None else as_float(number) for number in numbers]
 
 
 class Courses:

@@ -31,7 +31,7 @@ def record_this_run(state: dict[str, Any] | None = None) -> None:
     run = join_run(resolves_names=False)
     if run is not None and run not in _recorded_runs:
         _recorded_runs.add(run)
-        recorder = Recorder(run.objectives, bool(run.mutated_parameters))
+        recorder = Recorder(run)
         recorder.set_state(state or {})
         run.add_callback(recorder)
 
@@ -49,9 +49,10 @@ class _Progress:
 class Recorder(TextLogger[JsonLinesLog]):
     _FILE_PATTERN = RECORDS_JSONL
 
-    def __init__(self, objectives: list[tuple[str, str | None]], is_population: bool) -> None:
+    def __init__(self, run: Run) -> None:
         super().__init__()
-        self._goal = {"objectives": objectives, "population": is_population}
+        self._goal = {"objectives": run.objectives, "population": bool(run.mutated_parameters)}
+        self._notices = run.notices
         self._progress: dict[Trial, _Progress] = {}
         self._new_checkpoint: Any = None
 
