@@ -44,9 +44,8 @@ def test_rays_events_give_the_table_and_curves_that_its_results_give(stream, tmp
     for source in sources:
         run("tensorboard", source, "--out", source.parent / "out")
     rebuilt, wanted = (source.parent / "out/t" for source in sources)
-    curves = series(rebuilt)
-    curves.pop("done", None)
-    assert len(curves) > 20 and curves == series(wanted)
+    curves = series(wanted)
+    assert len(curves) > 20 and series(rebuilt) == curves
     originals = histograms(sources[0])
     assert histograms(rebuilt) == {tag: originals[tag] for tag in histograms(wanted)}
 
@@ -97,7 +96,7 @@ def test_our_own_events_read_back(tmp_path):
     assert series(tmp_path / "again/t") == series(tmp_path / "out/t")
 
 
-def test_another_programs_events_are_merged_by_step_unless_they_are_inside_a_trial(tmp_path):
+def test_another_programs_events_are_read_only_where_there_is_no_trial(tmp_path, caplog):
     with SummaryWriter(str(tmp_path / "t/lightning_logs")) as writer:
         for tag, value, step in [("loss", 4, 10), ("loss", 3, 20), ("val", 2, 10)]:
             writer.add_scalar(tag, value, step)
@@ -106,6 +105,10 @@ def test_another_programs_events_are_merged_by_step_unless_they_are_inside_a_tri
     assert column("Trial name", tmp_path) == ["t"]
     log_as_ray_does(tmp_path / "t/inner", [rllib(1, 0.0)])
     assert column("Trial name", tmp_path) == ["t", "t/inner"]
+    assert not caplog.messages
+    (tmp_path / "t/lightning_logs").rename(tmp_path / "beside")
+    assert column("Trial name", tmp_path) == ["t", "t/inner"]
+    assert "beside" in caplog.text
 
 
 def test_a_cut_file_is_read_quietly_and_a_damaged_one_with_a_warning(tmp_path, caplog):

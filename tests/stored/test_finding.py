@@ -30,7 +30,7 @@ def pickled(value):
     return {"_type": "CLOUDPICKLE_FALLBACK", "value": pickle.dumps(value, 5).hex()}
 
 
-def test_only_a_state_file_gives_its_last_results(tmp_path):
+def test_only_a_state_file_gives_its_last_results(tmp_path, caplog):
     more = {"loss": pickled(np.float32(0.25)), "n": pickled(np.int64(-3)), "f": pickled(np.ones(2))}
     trials = {
         name: (
@@ -43,6 +43,7 @@ def test_only_a_state_file_gives_its_last_results(tmp_path):
     write_state(tmp_path, trials)
     best = records(tmp_path)[0]
     assert [best[key] for key in ("lr", "iter", "reward", "loss", "n")] == [0.2, 7, 0.2, 0.25, -3]
+    assert ["only the last result" in message for message in caplog.messages] == [True]
     assert load_experiment(tmp_path).trials[0].last_result["f"] == "<pickled>"
     assert "matches nothing" in error_of("show", tmp_path, "--metric", "accuracy")
 
@@ -106,6 +107,7 @@ def test_an_earlier_run_without_folders_is_never_left_out_in_silence(tmp_path, c
         more = {"trial_id": one, "last_result": rllib(1, 1.0)}
         write_state(tmp_path, {one: ("TERMINATED", {}, more)}, date)
     assert column("Trial name", tmp_path) == ["a", "b"]
+    caplog.clear()
     write_trial(tmp_path / "b", results("b"))
     assert column("Trial name", tmp_path) == ["b"]
     assert ["experiment_state-2024.json" in message for message in caplog.messages] == [True]

@@ -182,6 +182,7 @@ def test_a_long_list_fits_in_a_cell(tmp_path):
         ("layers;time_total_s\n64,64;0.5\n", {"layers": "64,64", "time_total_s": 0.5}),
         ("ts;r\n16.000;1.980,5\n", {"ts": 16000, "r": 1980.5}),
         ("ts;r\n1.016.000;0,125\n", {"ts": 1016000, "r": 0.125}),
+        ("ts;r\n-16 000;0,5\n", {"ts": -16000, "r": 0.5}),
         ("a;r\n16.000;0.25\n", {"a": 16.0, "r": 0.25}),
         ('r,time_total_s\n"1,125","0,5"\n', {"r": 1.125, "time_total_s": 0.5}),
     ],

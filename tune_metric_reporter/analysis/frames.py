@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..metrics import catalog
 from ..metrics.flatten import picker, scan, value_at
 from ..metrics.gaps import nan_is_gap
+from ..metrics.names import is_from_rllib
 from ..metrics.stream import Measurement, TrialStream
 from ..stored.progress import with_progress
 from ..stored.result_file import Result
@@ -99,7 +100,7 @@ class _Rows:
         Refuses where a result's meaning depends on its values or its neighbours: for RLlib's
         gaps, for changing aliases, and for results without a config.
         """
-        configs = list(map(dict.get, results, repeat(catalog.CONFIG)))
+        configs: list[Any] = list(map(dict.get, results, repeat(catalog.CONFIG)))
         aliases = list(map(dict.get, results, repeat(catalog.ALIASES)))
         if set(map(type, configs)) != {dict} or aliases.count(aliases[0]) < len(aliases):
             return False
@@ -108,7 +109,10 @@ class _Rows:
             return False
         columns[catalog.ALIASES] = aliases[0] or {}
         scanned = scan(columns)
-        if scanned.problem or any(map(nan_is_gap, scanned.shape.paths)):
+        paths = scanned.shape.paths
+        # One result may have `a/b` where another has `b` inside `a`.
+        has_clash = paths != list(map("/".join, scanned.shape.chains))
+        if scanned.problem or has_clash or is_from_rllib(paths) or any(map(nan_is_gap, paths)):
             return False
         measurement = TrialStream(stream.names).push(columns, scanned)
         block, rows = self._block_of(measurement), range(self.count, self.count + len(results))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..metrics.names import is_same_metric
 from ..metrics.notices import quoted
+from ..metrics.stream import TrialStream
 from ..stored.discovery import Discovery
 from ..stored.follower import Follower
 from ..stored.progress import with_progress
@@ -89,12 +90,12 @@ class _Followed:
     def update(self, trial: StoredTrial) -> None:
         is_restart, results = self.follower.news(trial)
         if is_restart:
-            self.history = History(self.history.goal)
-        add, problem = self.history.add, None
+            goal = self.history.goal
+            self.history = History(goal)
+            # With shared notices, a problem that all trials have is told once.
+            self.history.stream = TrialStream(goal.names, notices=trial.notices)
         for result in results:
-            problem = add(result).scan.problem or problem
-        if problem:
-            trial.notices.once(problem, problem)
+            self.history.add(result)
 
     def snapshot_of(self, trial: StoredTrial) -> TrialSnapshot:
         """The same object for as long as nothing changes, which lets the table skip the trial."""

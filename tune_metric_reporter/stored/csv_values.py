@@ -13,7 +13,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,4000}")
 _FLOAT = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|nan|inf)", re.I)
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:[,. '\u2019\xa0\u202f][0-9]{3})+(?:[.,][0-9]+)?")
-_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+")
+_GROUPED_INTEGER = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:[. '\u2019\xa0\u202f][0-9]{3})+")
 _DECORATED = re.compile(r"\([0-9.,]*[0-9]\)|[0-9][0-9.,]*-")
 _GROUPED = re.compile(r"(.*[0-9]([^0-9])[0-9]{3})(?!\2)[.,]([0-9]+)")
 _TENSOR = re.compile(r"tensor\(([^\s,\[\]]+)(?:, [^\[\]]*)?\)")
@@ -38,7 +38,7 @@ def decimal_mark(cells: Iterable[tuple[str, str]], separator: str) -> str | None
     votes = {".": 0, ",": 0}
     for column, cell in islice(cells, _SAMPLE_CELLS):
         text = cell.strip()
-        if "." in text and _FLOAT.fullmatch(text) and not _DOTTED_THOUSANDS.fullmatch(text):
+        if "." in text and _FLOAT.fullmatch(text) and not _GROUPED_INTEGER.fullmatch(text):
             mark = "."
         elif _DECIMAL_COMMA.fullmatch(text.replace(".", "")):
             mark = ","
@@ -69,8 +69,8 @@ def cell_value(cell: str, decimal_mark: str | None) -> Any:
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
     if _INTEGER.fullmatch(text):
         return int(text)
-    if decimal_mark == "," and _DOTTED_THOUSANDS.fullmatch(text):
-        return int(text.replace(".", ""))
+    if decimal_mark == "," and _GROUPED_INTEGER.fullmatch(text):
+        return int(re.sub(r"[^-0-9]", "", text))
     if _FLOAT.fullmatch(text):
         return float(text)
     if text.lower() in _BOOLEANS:

@@ -11,7 +11,8 @@ from ..writers.file_names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, STATE_P
 from .result_file import UnreadableFile, check_start
 from .state import TrialState, parse_states
 from .store import Entry, ExperimentError, locate, shown
-from .stored_trial import RECORDS_JSONL, RUN_STATE_JSON, StoredTrial, is_event_file
+from .stored_trial import RECORDS_JSONL, RUN_STATE_JSON, StoredTrial
+from .trial_files import is_event_file
 
 MAX_FOLDER_DEPTH = 20
 
@@ -96,9 +97,18 @@ class Search:
         unpaired = _pair(trials, self._listed)
         if own := [t for t in trials if t.path == self.folder and not t.state]:
             _pair(own, self._listed_around(self.folder))
-        # An empty folder is only a trial if Tune named it.
         trials = [t for t in trials if t.state or t.has_files or short_name(_name_of(t.path))]
-        return trials + list(self._without_folder(unpaired, trials))
+        return self._without_strangers(trials + list(self._without_folder(unpaired, trials)))
+
+    def _without_strangers(self, trials: list[StoredTrial]) -> list[StoredTrial]:
+        """Another program's event files count only where there is nothing else to read."""
+        strangers = dict.fromkeys(filter(_is_stranger, trials))
+        if len(strangers) in (0, len(trials)):
+            return trials
+        path = quoted(next(iter(strangers)).path)
+        message = f"Left out {path} and any such folder: its event files are not Tune's."
+        self._notices.once("strangers", f"{message} To read it, give it as a path.")
+        return [trial for trial in trials if trial not in strangers]
 
     def _walk(self, folder: str, depth: int, outer: StoredTrial | None) -> Iterator[StoredTrial]:
         """Yields the folders that may be trials. `outer` is the trial that they are inside of."""
@@ -108,20 +118,18 @@ class Search:
         self._visited.add(identity)
         files = self.store.entries(folder)
         self._listed += self._listed_in(folder, files)
-        own = self._trial(folder, files)
-        has_results = any(name in files for name in _TRIAL_FILES)
-        if not has_results and not outer and (copies := list(self._side_by_side(folder, files))):
-            yield from copies
-            is_trial = False
-        elif outer and not has_results and not short_name(_name_of(folder)):
-            is_trial = own.has_tunes_events and not own.event_files.keys() & outer.files.keys()
-        else:
-            is_trial = has_results or bool(own.event_files)
-            yield from self._side_by_side(folder, files) if is_trial else ()
+        own, copies = self._trial(folder, files), list(self._side_by_side(folder, files))
+        # W&B links a trial's event files into a folder inside it.
+        is_linked = outer and own.event_files.keys() & outer.files.keys()
+        is_trial = any(name in files for name in _TRIAL_FILES) or (
+            not copies and not is_linked and own.has_tunes_events
+        )
         inner = list(self._walk_inside(folder, files, depth, own if is_trial else outer))
-        if is_trial or not (outer or any(t.has_files for t in inner)):
+        # Its name or a state file may yet show a folder without results to be a trial's.
+        may_be_trial = not (outer or copies or any(trial.has_files for trial in inner))
+        if is_trial or may_be_trial or (short_name(_name_of(folder)) and not inner and not copies):
             yield own
-        yield from inner
+        yield from copies + inner
 
     def _walk_inside(
         self, folder: str, files: Mapping[str, Entry], depth: int, outer: StoredTrial | None
@@ -173,7 +181,7 @@ class Search:
         renamed = None if chosen in _TRIAL_FILES else _RENAMED_RESULTS.fullmatch(chosen or "")
         label = "".join(renamed.groups("")).strip("-_. ()") if renamed else ""
         relative = posixpath.join(relative, label) if label else relative or _name_of(folder)
-        trial = StoredTrial(relative, folder, files, None, self.store, self._notices, chosen)
+        trial = StoredTrial(relative, folder, files, self.store, self._notices, chosen)
         trial.relative_path = relative
         trial.file_prefix = (renamed["before"] or chosen or "") if renamed and label else ""
         trial.experiment_path = folder if label else posixpath.dirname(folder)
@@ -263,6 +271,11 @@ def _pair(trials: Sequence[StoredTrial], listed: Sequence[_Listed]) -> list[_Lis
             if len(alike) == 1:
                 give(trial, alike[0])
     return list(rest.values())
+
+
+def _is_stranger(trial: StoredTrial) -> bool:
+    is_tunes = trial.state or short_name(_name_of(trial.path)) or trial.has_more_than_events
+    return not (is_tunes or trial.has_tunes_events)
 
 
 def short_name(folder: str) -> str | None:

@@ -1,7 +1,7 @@
-"""One trial's files."""
+"""What is known of one stored trial: its status, goal, config and results."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -10,31 +10,19 @@ from typing import Any
 from ..metrics import catalog
 from ..metrics.flatten import value_at
 from ..metrics.names import Names
-from ..metrics.notices import Notices, quoted
+from ..metrics.notices import quoted
 from ..metrics.stream import Measurement, TrialStream
 from ..writers.file_names import (
-    ERROR_TEXT,
-    EVENTS_PREFIX,
     PARAMS_JSON,
-    PROGRESS_CSV,
-    RESULT_JSON,
 )
-from .csv_reader import CsvResults
-from .json_reader import JsonResults, parse_object
-from .result_file import Result, ResultFile
+from .json_reader import JsonResults
+from .result_file import Result
 from .state import STATUSES, TrialState
-from .store import Entry, Store
+from .trial_files import TrialFiles
 
 RECORDS_JSONL = "tune_metrics.jsonl"
 #: What `RunLogger` writes in place of Tune's state file.
 RUN_STATE_JSON = "run_state.json"
-
-_TUNES_TAGS = "ray/tune/"
-_FIRST_EVENTS_BYTES = 2**18
-
-
-def is_event_file(name: str) -> bool:
-    return name.startswith(EVENTS_PREFIX)
 
 
 class PartialConfig(dict[str, Any]):
@@ -42,21 +30,11 @@ class PartialConfig(dict[str, Any]):
 
 
 @dataclass(eq=False)
-class StoredTrial:
+class StoredTrial(TrialFiles):
     """One trial of a stored experiment. Its files are read when they are asked for."""
 
-    #: Distinct among the trials that were loaded together.
-    name: str
-    #: The trial's folder, without the scheme if it came from a URI.
-    path: str
-    files: Mapping[str, Entry] = field(repr=False)
-    state: TrialState | None = field(repr=False)
-    store: Store = field(repr=False)
-    notices: Notices = field(repr=False)
-    #: The file to read, if the user named one or it is not called as Tune calls it.
-    chosen_file: str | None = field(default=None, repr=False)
-    #: Such as `seed1_` for `seed1_progress.csv`, where trials share a folder.
-    file_prefix: str = field(default="", repr=False)
+    #: Its entry in the experiment's state file.
+    state: TrialState | None = field(default=None, repr=False)
     #: From the path that the user gave. As distinct as `name`.
     relative_path: str = field(default="", repr=False)
     #: The folder of the trial's experiment.
@@ -65,18 +43,7 @@ class StoredTrial:
     experiment: str = field(default="", repr=False)
     #: Whether its experiment shows signs of PBT or PB2.
     is_in_population: bool = field(default=False, repr=False)
-    #: Told how far into its results a reader has come, in bytes.
-    on_read: Callable[[int], None] | None = field(default=None, repr=False)
-    #: The file that results were last read from.
-    source: ResultFile | None = field(default=None, repr=False)
-    #: Whether a file that should hold results was found empty or damaged.
-    is_damaged: bool = field(default=False, repr=False)
     _last_read: Result | None = field(default=None, repr=False)
-
-    @property
-    def location(self) -> str:
-        """The trial's folder as Ray takes it: a local path, or a URI without credentials."""
-        return self.store.scheme + self.path
 
     @property
     def status(self) -> str | None:
@@ -151,6 +118,15 @@ class StoredTrial:
         first = self.state.searched
         return {path: value_at(self.config, path, value) for path, value in first.items()}
 
+    @property
+    def has_files(self) -> bool:
+        return self.has_more_than_events or bool(self.event_files)
+
+    @property
+    def has_more_than_events(self) -> bool:
+        others = (PARAMS_JSON, RECORDS_JSONL, RUN_STATE_JSON)
+        return bool(self._text_files or self.files.keys() & others)
+
     @cached_property
     def last_result(self) -> Result:
         """Empty if the trial has reported nothing."""
@@ -204,77 +180,6 @@ class StoredTrial:
             return iter(())
         return JsonResults(self.store, f"{self.path}/{RECORDS_JSONL}", self.notices).read()
 
-    def error_text(self, tail_bytes: int) -> str:
-        """The end of error.txt, or nothing."""
-        size = 0 if self.file_prefix else self.entry(ERROR_TEXT).size
-        try:
-            if size:
-                with self.store.open(f"{self.path}/{ERROR_TEXT}") as file:
-                    file.seek(max(size - tail_bytes, 0))
-                    return file.read().decode(errors="replace")
-        except OSError as error:
-            self.notices.once((self.path, ERROR_TEXT), f"Cannot read {ERROR_TEXT}: {error}.")
-        return ""
-
-    def entry(self, name: str) -> Entry:
-        return self.files.get(name, Entry(is_folder=False))
-
-    @property
-    def result_entries(self) -> dict[str, Entry]:
-        """The files that results are read from, unless those prove unreadable."""
-        filled = [name for name in self._text_files if self.files[name].size]
-        return {filled[0]: self.files[filled[0]]} if filled else self.event_files
-
-    @property
-    def result_bytes(self) -> int:
-        return sum(entry.size for entry in self.result_entries.values())
-
-    @property
-    def modified(self) -> float:
-        """When the results were last written, in seconds since 1970."""
-        return max((entry.modified for entry in self.result_entries.values()), default=0)
-
-    @property
-    def event_files(self) -> dict[str, Entry]:
-        names = [self.chosen_file] if self.chosen_file else sorted(self.files)
-        return {name: self.files[name] for name in names if is_event_file(name)}
-
-    @property
-    def has_files(self) -> bool:
-        others = (PARAMS_JSON, RECORDS_JSONL, RUN_STATE_JSON)
-        return bool(self._text_files or self.event_files or self.files.keys() & others)
-
-    @cached_property
-    def has_tunes_events(self) -> bool:
-        for name in self.event_files:
-            try:
-                with self.store.open(f"{self.path}/{name}") as file:
-                    if _TUNES_TAGS.encode() in file.read(_FIRST_EVENTS_BYTES):
-                        return True
-            except OSError:
-                continue  # The reader reports it.
-        return False
-
-    @property
-    def _text_files(self) -> list[str]:
-        names = [self.chosen_file] if self.chosen_file else [RESULT_JSON, PROGRESS_CSV]
-        return [name for name in names if name in self.files and not is_event_file(name)]
-
-    def _result_files(self) -> Iterator[ResultFile]:
-        """The most complete first."""
-        for name in self._text_files:
-            if self.files[name].size:
-                reader = CsvResults if name.lower().endswith(".csv") else JsonResults
-                yield reader(self.store, f"{self.path}/{name}", self.notices)
-        # Ray's logger begins a file of 40 bytes before the first result.
-        if paths := [f"{self.path}/{n}" for n, e in self.event_files.items() if e.size > 40]:
-            from .event_reader import EventResults
-
-            prefix = _TUNES_TAGS if self.has_tunes_events else None
-            # Beside Tune's own empty logs, other events are the training code's.
-            if prefix or not self._text_files:
-                yield EventResults(self.store, paths, prefix, self.notices)
-
     def _read(self, shares_config: bool, cuts_lists: bool) -> Iterator[Result]:
         """From the first file that holds any result, else the one that the state file keeps."""
         for file in self._result_files():
@@ -291,17 +196,10 @@ class StoredTrial:
             for name in (name for name in self._text_files if not self.files[name].size):
                 path, self.is_damaged = f"{self.path}/{name}", True
                 self.notices.once((self.path, "empty"), f"{quoted(path)} is empty.")
+        if last and self.status in ("TERMINATED", "ERROR"):
+            message = "has no results file. Of such a trial, only the last result is known."
+            self.notices.once("only the last", f"{quoted(self.name)} {message}")
         return iter([last] if last else [])
-
-    def _json(self, name: str) -> dict[str, Any] | None:
-        if self.entry(name).size:
-            path = f"{self.path}/{name}"
-            try:
-                with self.store.open(path) as file:
-                    return parse_object(file.read())
-            except (OSError, ValueError) as error:
-                self.notices.once(path, f"Cannot read {quoted(path)}: {error}.")
-        return None
 
     @cached_property
     def _partial_config(self) -> PartialConfig:
