@@ -92,7 +92,8 @@ class Game(MultiAgentEnv):
         self._agent_ids = set(self.NAMES)
         self.observation_spaces = dict.fromkeys(self.NAMES, Drive.observation_space)
         self.action_spaces = dict.fromkeys(self.NAMES, Discrete(3))
-        self.observation_space, self.action_space = Drive.observation_space, Discrete(3)
+        if config["stack"] == "old":
+            self.observation_space, self.action_space = Drive.observation_space, Discrete(3)
         super().__init__()
 
     def reset(self, *, seed=None, options=None):

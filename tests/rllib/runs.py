@@ -56,10 +56,11 @@ def team_of(agent_id, *_, **__):
 def tiny_config(stack, env, folder, tracks=DRIVE_TRACKS, base=PPOConfig, **env_config):
     """Samples 24 steps an iteration on a local runner."""
     new = stack == "new"
+    env_config = {"folder": str(folder), "lengths": (3, 9), "stack": stack, **env_config}
     config = (
         base()
         .api_stack(enable_rl_module_and_learner=new, enable_env_runner_and_connector_v2=new)
-        .environment(env, env_config={"folder": str(folder), "lengths": (3, 9), **env_config})
+        .environment(env, env_config=env_config)
         .framework("torch")
         .env_runners(num_env_runners=0)
         .training(train_batch_size=24)

@@ -44,9 +44,9 @@ class Publisher:
     def _is_fresh(self, evaluation: dict[str, Any]) -> bool:
         """Whether a result's evaluation is the one whose figures were published just now."""
         if self._is_new_stack:
-            # Before Ray 2.47 the result holds a copy. A repeat comes from RLlib's logger, which
+            # On Ray 2.40 the result holds a copy. A repeat comes from RLlib's logger, which
             # never has our figures.
-            return self._health.keys() <= evaluation.get("hist_stats", {}).keys()
+            return all(name in evaluation.get("hist_stats", ()) for name in self._health)
         return evaluation is self._fresh_evaluation
 
     def _publish(self, section: dict[str, Any], parcels: list[Parcel], fresh: bool = True) -> None:

@@ -69,7 +69,7 @@ class NewStackWatcher(EnvWatcher):
 
 
 class UnvectorizedWatcher(NewStackWatcher):
-    """For the multi-agent runner of Ray 2.40 to 2.42, which steps its one env directly."""
+    """For the multi-agent runner before Ray 2.43, which steps its one env directly."""
 
     def __init__(self, env: Any, tracks: Mapping[str, Track], route: Route) -> None:
         super().__init__(env, tracks, route, multi_agent=True)
