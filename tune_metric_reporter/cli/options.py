@@ -1,5 +1,8 @@
 """The arguments and options that several commands share. Each is a decorator."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 from ..table import SCOPES
@@ -38,3 +41,8 @@ form = click.option(
     default="table",
     show_default=True,
 )
+
+
+def ranking(command: Callable[..., Any]) -> Callable[..., Any]:
+    """PATHs, --metric, --mode, --scope and --over."""
+    return paths(metric(mode(scope(over(command)))))

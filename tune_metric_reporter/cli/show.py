@@ -20,11 +20,7 @@ WATCH_SECONDS = 2
 
 
 @click.command()
-@options.paths
-@options.metric
-@options.mode
-@options.scope
-@options.over
+@options.ranking
 @click.option(
     "--columns",
     metavar="NAME,...",
