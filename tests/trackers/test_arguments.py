@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import sys
+from unittest.mock import Mock, patch
 
 import pytest
 from hypothesis import given
@@ -99,9 +100,11 @@ def test_a_restored_wandb_logger_without_its_key_logs_offline(tmp_path, caplog):
     assert b"k" * 40 not in stored
     credentials._withheld.clear()
     loaded = pickle.loads(stored)
-    # Only the choice of mode is made without the variable. No run starts until it is back.
-    del os.environ["WANDB_MODE"]
-    assert loaded._connect().destination.arguments["mode"] == "offline"
+    # Ray's real search for a key would need WANDB_MODE unset, which W&B remembers for good.
+    no_key = Mock(side_effect=[ValueError("No WandB API key found."), None])
+    os.environ["WANDB_MODE"] = "dryrun"  # Also offline, but told apart from the logger's choice.
+    with patch.object(WandbLoggerCallback, "setup", no_key):
+        assert loaded._connect().destination.arguments["mode"] == "offline"
     assert "logged offline. Set WANDB_API_KEY" in caplog.text
     os.environ["WANDB_MODE"] = "offline"
     log_all(loaded, Trial(tmp_path, {"database": "mysql://ada:hunter2@db"}), [])

@@ -111,7 +111,7 @@ def note_run(run):
 def test_rays_variables_and_hook_work_and_a_run_of_the_users_is_left_alone(tmp_path):
     os.environ.update(WANDB_PROJECT_NAME="named", WANDB_GROUP_NAME="grouped")
     os.environ["WANDB_PROCESS_RUN_INFO_HOOK"] = f"{__name__}.note_run"
-    with wandb.init(dir=tmp_path, name="user", settings={"console": "off"}) as own:
+    with wandb.init(dir=tmp_path, name="user", mode="offline", settings={"console": "off"}) as own:
         log_all(DedupWandbLogger(reinit=True), Trial(tmp_path), [{"a": 1}])
         assert wandb.run is own
         own.log({"b": 2})

@@ -75,13 +75,14 @@ def test_no_row_is_dropped_when_pbt_takes_a_trial_back(inline, both, tmp_path):
     grid = fit(
         Learner,
         tmp_path,
-        {"lr": tune.grid_search([30, 1])},
+        {"lr": tune.grid_search([1, 30])},
         {"scheduler": scheduler},
         stop={"training_iteration": 9},
         callbacks=[*default_callbacks(), *both.loggers(noise=False)],
     )
     logs = logs_of(grid)
-    assert any("perturbed" in result.metrics["experiment_tag"] for result in grid)
+    steps = [[step for step, _ in measured(rows)] for rows in logs]
+    assert any(trial != sorted(set(trial)) for trial in steps), steps
     assert both.curves(REWARD) == [measured(rows) for rows in logs]
     assert both.curves("config/lr") == [measured(r, lambda row: row["config"]["lr"]) for r in logs]
     assert both.curves("timers/sample") == [[], []]

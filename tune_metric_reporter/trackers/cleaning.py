@@ -37,7 +37,11 @@ class Cleaning:
     def stream_for(self, trial: Trial) -> TrialStream:
         """A new stream, which goes on from the last result that an earlier process saw."""
         stream = TrialStream(
-            self._names, step=self._step, selection=self.selection, notices=self.notices
+            self._names,
+            step=self._step,
+            selection=self.selection,
+            notices=self.notices,
+            keeps_last=False,
         )
         if has_reported(trial):
             stream.push(ray_private.stored_result(trial))

@@ -16,7 +16,8 @@ _MAX_TEXT_BYTES_PER_BATCH = 900_000
 # Reached only when keys keep changing. Old keys are then forgotten, to keep memory flat.
 _MAX_REMEMBERED_KEYS = 100_000
 
-_FORBIDDEN = re.compile(r"[^/\w.\- :]")
+# Some servers take a colon, but older ones and those on Windows would refuse the whole batch.
+_FORBIDDEN = re.compile(r"[^/\w.\- ]")
 
 
 class KeyNames:
