@@ -57,18 +57,20 @@ class Learner(tune.Trainable):
     """Reports as RLlib's new stack does, with no episode in the first iteration."""
 
     def setup(self, config):
-        self.score = 0.0
+        self.score, self.env_steps = 0.0, 0
 
     def step(self):
         if self.iteration == self.config.get("fails_at"):
-            marker = Path(self.config["marker"])
+            marker = Path(f"{self.config['marker']}-{self.trial_id}")
             if not (self.config.get("recovers") and marker.exists()):
                 marker.touch()
                 raise RuntimeError("The env crashed.")
         self.score += self.config.get("lr", 1)
+        # A better rate also takes fewer env steps, so cloning it takes a trial's steps back.
+        self.env_steps += 100 // self.config.get("lr", 1)
         reward = self.score if self.iteration else math.nan
         return {
-            "num_env_steps_sampled_lifetime": 100 * (self.iteration + 1),
+            "num_env_steps_sampled_lifetime": self.env_steps,
             "env_runners": {
                 "episode_return_mean": reward,
                 "agent_episode_return_mean": {"default_agent": reward},
@@ -77,10 +79,10 @@ class Learner(tune.Trainable):
         }
 
     def save_checkpoint(self, folder):
-        return {"score": self.score}
+        return {"score": self.score, "env_steps": self.env_steps}
 
     def load_checkpoint(self, state):
-        self.score = state["score"]
+        self.score, self.env_steps = state["score"], state["env_steps"]
 
 
 def measured(rows, read=lambda row: row["env_runners"]["episode_return_mean"]):

@@ -71,6 +71,7 @@ def test_no_row_is_dropped_when_pbt_takes_a_trial_back(inline, both, tmp_path):
         "max",
         perturbation_interval=3,
         hyperparam_mutations={"lr": [1, 2, 30]},
+        synch=True,
     )
     grid = fit(
         Learner,
