@@ -3,6 +3,7 @@
 The reporters take turns on the same trials, and before each round the running trials report anew.
 """
 
+import gc
 import io
 import os
 import statistics
@@ -26,7 +27,7 @@ from tune_metric_reporter.table import Goal, History
 
 SIZES = (20, 1_000, 10_000)
 RUNNING = 16
-ROUNDS = 15
+ROUNDS = 9
 METRIC = "env_runners/episode_return_mean"
 RESOURCES = "Logical resource usage: 16.0/16 CPUs, 0/0 GPUs"
 
@@ -74,6 +75,7 @@ def compare(trials: list[Trial], results: list[dict[str, Any]]) -> dict[str, flo
         "Ray's default": partial(default._print_heartbeat, trials, RESOURCES),
     }
     times: dict[str, list[float]] = {name: [] for name in reports}
+    gc.collect()  # Or the first reporter pays for collecting what making the trials left.
     with redirect_stdout(Terminal()):
         for turn in range(ROUNDS + 1):
             for number, trial in enumerate(trials[-RUNNING:]):
@@ -84,8 +86,9 @@ def compare(trials: list[Trial], results: list[dict[str, Any]]) -> dict[str, flo
         share = driver_share(ours, trials)
         ours.report(trials, True)
     figures = {f"{name}, ms": statistics.median(t[1:]) * 1e3 for name, t in times.items()}
+    # The first report meets every trial for the first time, as after `Tuner.restore`.
+    figures |= {f"{name}, first, ms": t[0] * 1e3 for name, t in times.items()}
     return figures | {
-        "MetricReporter's first report, ms": times["MetricReporter"][0] * 1e3,
         "should_report, µs": asking * 1e6,
         "Share of the driver's time, live, %": share * 100,
     }
@@ -106,7 +109,7 @@ def driver_share(reporter: MetricReporter, trials: list[Trial]) -> float:
     return busy / (time.monotonic() - start)
 
 
-def cost_of_a_result(stream: str) -> float:
+def cost_per_result(stream: str) -> float:
     scanned = [(result, scan(result)) for result in load_stream(stream)] * 500
     history = History(Goal())
     return cpu_seconds(lambda: [history.add(*pair) for pair in scanned]) / len(scanned)
@@ -122,7 +125,7 @@ def main() -> None:
     for name in columns[0]:
         print(f"{name:<38}" + "".join(f"{column[name]:>10.2f}" for column in columns))
     for stream in ("2.61.0-ppo", "2.61.0-ppo-eval-custom", "2.61.0-ppo-multi-agent-20"):
-        print(f"Following one result of {stream}: {cost_of_a_result(stream) * 1e6:.1f} µs")
+        print(f"Following one result of {stream}: {cost_per_result(stream) * 1e6:.1f} µs")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from tune_metric_reporter.local_ray import local_ray
 
-WIDTH = 128
+WIDTH = 120
 # rich's own template loads a font from the web.
 SVG = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
 <style>

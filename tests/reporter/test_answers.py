@@ -83,6 +83,14 @@ def test_the_best_trials_checkpoint_exists_and_measured_its_score(
     assert Path(path, "score").read_text() == str(score)
 
 
+@pytest.mark.usefixtures("inline")
+def test_a_last_checkpoint_that_measured_nothing_is_named_without_a_value(tmp_path, capsys):
+    one = CheckpointConfig(num_to_keep=1)
+    reporter = MetricReporter(**MAX)
+    fit(saving, tmp_path, {"scores": (2, None)}, progress_reporter=reporter, checkpoint_config=one)
+    assert re.search(r"· iteration 2\n.*checkpoint_000001\n", capsys.readouterr().out)
+
+
 def crashes_once(config):
     flag = Path(config["folder"], "crashed")
     if config["fragile"] and not flag.exists() and not get_checkpoint():

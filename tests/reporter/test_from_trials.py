@@ -66,6 +66,15 @@ def test_a_changed_config_shows_rather_than_the_first_draw(shown):
     assert [row["lr"] for row in last_table(shown(reporter, trials))] == ["0.5", "0.2"]
 
 
+def test_a_parameter_that_was_not_searched_gets_a_column_once_it_changes(shown):
+    reporter, trials = MetricReporter(), [make_trial(name, NEW, lr=name) for name in "ab"]
+    for trial in trials:
+        trial.config["gamma"] = 0.9
+    assert "gamma" not in shown(reporter, trials)
+    trials[1].set_config({"lr": "b", "gamma": 0.5})
+    assert [row["gamma"] for row in last_table(shown(reporter, trials))] == ["0.9", "0.5"]
+
+
 def test_a_failed_trial_without_an_error_file_is_still_listed(shown):
     text = shown(MetricReporter(), [make_trial("a", NEW, status="ERROR")], True)
     assert "1 trial failed: no error file was found\nt_a\n" in text

@@ -118,7 +118,7 @@ def test_pbt_shows_the_current_value_of_what_it_mutates(tmp_path, capsys):
         Climber,
         tmp_path,
         {"height": tune.grid_search([1, 2]), "lr": 0.5},
-        {"scheduler": scheduler, "metric": "score", "mode": "max", "reuse_actors": True},
+        {"scheduler": scheduler, "metric": "climb/score", "mode": "max", "reuse_actors": True},
         progress_reporter=MetricReporter(max_report_frequency=0),
         stop={"training_iteration": 2},
     )

@@ -117,6 +117,12 @@ def test_several_objectives_are_each_shown_and_the_pareto_front_comes_first():
     assert column(standings, "Pareto") == [True, True, False, False]
 
 
+def test_under_a_scope_each_objective_shows_its_score():
+    table = TrialTable(Goal(scope="all", objectives=[("a", "min"), ("b", "max")]))
+    (record,) = table.rank([trial(table, [{"a": 1, "b": 9}, {"a": 2, "b": 3}])]).records()
+    assert (record["min"], record["max b"]) == (1, 9)
+
+
 @settings(max_examples=40)
 @given(st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=1, max_size=9), st.integers(2, 3))
 def test_the_front_is_exactly_the_trials_that_none_beats(points, count):

@@ -37,6 +37,9 @@ class Use(IntEnum):
     LATER_PARAMETER = auto()
     TREND = auto()
     FIRST_METRIC = auto()
+    EARLY_PARAMETER = auto()
+    #: Measured on validation or test data.
+    HELD_OUT = auto()
     STANDARD = auto()
     FIRST_PARAMETER = auto()
     ASKED = auto()

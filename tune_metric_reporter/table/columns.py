@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ..metrics import catalog
+from ..metrics.kinds import split_evaluation
 from ..metrics.numbers import as_number, same_value
 from ..metrics.patterns import Patterns
 from ..metrics.renames import spellings
@@ -111,8 +112,9 @@ class ColumnChooser:
 
         uses = {}
         for at, path in enumerate(sorted(paths, key=importance)):
-            use = Use.FIRST_PARAMETER if at < _FIRST_PARAMETERS else Use.LATER_PARAMETER
-            uses[path] = Use.SIDE_PARAMETER if at and is_side_matter(path) else use
+            use = Use.EARLY_PARAMETER if at < _FIRST_PARAMETERS else Use.LATER_PARAMETER
+            use = Use.SIDE_PARAMETER if is_side_matter(path) else use
+            uses[path] = use if at else Use.FIRST_PARAMETER
         placed = self._in_place(sorted(uses), catalog.CONFIG)
         return {path: Column(Role.PARAMETER, uses[path], path) for path in placed}
 
@@ -125,7 +127,8 @@ class ColumnChooser:
             if key := self._keys.key_of(name):
                 ranking[_quantity(key)] = name
                 if not self._hidden(key, _label(key)):
-                    label = name if name in goal.names.aliases else _label(key)
+                    is_own_name = name in goal.names.aliases and not spellings(name)
+                    label = name if is_own_name else _label(key)
                     columns[_quantity(key)] = Column(Role.METRIC, Use.GOAL, name, label)
         asked = self._asked_columns()
         if infers:
@@ -178,7 +181,10 @@ class ColumnChooser:
         held_out = [path for path in own if _HELD_OUT.search(path) and path != goal_key]
         uses = dict(self._uses(policies, _FIRST_POLICIES, sample))
         uses |= self._uses([p for p in own if p != goal_key], _FIRST_OWN_METRICS, sample)
-        uses |= self._uses(held_out, _FIRST_HELD_OUT, sample)
+        for path, use in self._uses(held_out, _FIRST_HELD_OUT, sample):
+            # RLlib's evaluation has its reward to speak for it.
+            is_lifted = use is Use.FIRST_METRIC and not split_evaluation(path)[0]
+            uses[path] = Use.HELD_OUT if is_lifted else use
         return {_quantity(p): _column_of(p, uses.get(p, Use.GOAL)) for p in [*policies, *own]}
 
     def _uses(

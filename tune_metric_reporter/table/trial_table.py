@@ -210,6 +210,10 @@ class TrialTable:
         is_live = bool(statuses.keys() - {None, *FINISHED})
         if goal.scope != "last" and (header := goal.scope_header):
             columns.append(Column(Role.SCORE, Use.GOAL, goal.name, header))
+            for name, mode in goal.objectives.items():
+                if name != goal.name:
+                    word = mode if goal.scope == "all" else goal.scope
+                    columns.append(Column(Role.SCORE, Use.GOAL, name, f"{word} {name}"))
         if self._has_peak or (is_live and goal.mode and goal.scope != "all"):
             columns.append(
                 Column(Role.PEAK, Use.PEAK if self._has_peak else Use.DETAIL, "", "peak")

@@ -62,7 +62,7 @@ class _Strip:
 
 
 class Grid:
-    """Makes room by shortening names, then by folding headers, and only then drops columns."""
+    """Makes room by folding headers and shortening names, and only then drops columns."""
 
     def __init__(
         self,
@@ -109,13 +109,10 @@ class Grid:
         wanted = [column for column in by_use if column.use > Use.DETAIL]
         kept = self._fitting(wanted, width - _span([short_names]), lambda strip: strip.folded)
         # Then undo as much of that as there is room for.
-        if _span([names, *(strip.folded for strip in kept.values())]) > width or (
-            _span([names, *kept.values()]) > width and names.width > width // 4
-        ):
-            names = short_names
-        for header in sorted(kept, key=lambda header: -_saving(kept[header])):
-            if _span([names, *kept.values()]) > width:
-                kept[header] = kept[header].folded
+        folded = {header: strip.folded for header, strip in kept.items()}
+        layouts = [(names, kept), (names, folded), (short_names, kept)]
+        roomy = (pair for pair in layouts if _span([pair[0], *pair[1].values()]) <= width)
+        names, kept = next(roomy, (short_names, folded))
         if len(kept) == len(wanted):
             room = width - _span([names, *kept.values()])
             kept |= self._fitting(by_use[len(wanted) :], room, lambda strip: strip)
@@ -190,7 +187,3 @@ def _shared_start(names: Sequence[str]) -> str:
 
 def _span(strips: Sequence[_Strip]) -> int:
     return sum(strip.width + _GAP for strip in strips) - 1
-
-
-def _saving(strip: _Strip) -> int:
-    return strip.width - strip.folded.width

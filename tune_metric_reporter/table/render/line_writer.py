@@ -1,6 +1,7 @@
 """Fits text to a width, as lines of styled segments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
@@ -30,6 +31,16 @@ class LineWriter:
     def unbroken(self, text: str, style: Style | None = DIM) -> Line:
         """For a path, which is there to be copied."""
         return [Segment(self.charset.clean(text), style)]
+
+    def listed(self, start: str, items: Sequence[str]) -> str:
+        """Ends in an ellipsis, rather than in half an item, if not all fit."""
+        items = items[: self.width]
+        if cell_len(whole := start + ", ".join(items)) <= self.width:
+            return whole
+        room = self.width - cell_len(start + self.charset.ellipsis)
+        ends = accumulate(cell_len(item) + len(", ") for item in items)
+        fitting = [item for item, end in zip(items, ends, strict=True) if end <= room]
+        return start + ", ".join([*fitting, self.charset.ellipsis])
 
     def flow(self, phrases: Iterable[Phrase]) -> list[Line]:
         """Joins phrases, breaking lines between them where it can, else between words."""

@@ -62,13 +62,8 @@ def _best_trial(standings: Standings, best: TrialSnapshot, charset: Charset) -> 
     scores = [t.history.score for t in [best, *standings.trials[:_COMPARED]]]
     texts = distinct_texts([s for s in scores if s is not None], format_number, charset, 0)
     score = f"{_score_label(standings)} {texts[0]}"
-    if (
-        history.goal.scope != "all"
-        and history.peak is not None
-        and len(history.series().values) > 1
-    ):
-        peak = texts[0] if history.peak == history.score else format_number(history.peak)
-        score += f" (peak {peak})"
+    if (peak := history.peak) is not None and peak != history.score:
+        score += f" (peak {distinct_texts([peak, history.score], format_number, charset, 0)[0]})"
     yield f"Best: {best.name}", BOLD
     yield score, BOLD
     paths = [column.name for column in standings.columns if column.role is Role.PARAMETER]

@@ -81,19 +81,25 @@ class TableView:
             grid = Grid(
                 self.standings, trials, writer.width, writer.charset, self.max_cell, self.widths
             )
-            lines = [*grid.lines(), *map(writer.clipped, self._remarks(grid, trials)), *below]
+            lines = [
+                *grid.lines(),
+                *map(writer.clipped, self._remarks(grid, trials, writer)),
+                *below,
+            ]
             excess = 0 if height is None else len(lines) - height
             if excess <= 0 or rows <= _FEWEST_ROWS:
                 return lines
             rows = max(rows - excess, _FEWEST_ROWS)
         return below
 
-    def _remarks(self, grid: Grid, shown: Sequence[TrialSnapshot]) -> Iterator[str]:
+    def _remarks(
+        self, grid: Grid, shown: Sequence[TrialSnapshot], writer: LineWriter
+    ) -> Iterator[str]:
         if rest := self.standings.statuses - Counter(trial.status for trial in shown):
             counts = ", ".join(text for text, _ in by_status(rest))
             yield f"+ {counted(rest.total(), 'more trial')}" + (f": {counts}" if counts else "")
         if grid.dropped:
-            headers = ", ".join(column.header for column in grid.dropped[:50])
-            yield f"+ {counted(len(grid.dropped), 'column')} hidden: {headers}"
+            start = f"+ {counted(len(grid.dropped), 'column')} hidden: "
+            yield writer.listed(start, [column.header for column in grid.dropped])
         if grid.has_older:
             yield f"{OLDER} older value: not measured in the latest iteration"

@@ -48,6 +48,7 @@ class Snapshots:
     def __init__(self, goal: Goal, run: Run | None) -> None:
         self._goal = goal
         self._mutated = run.mutated_parameters if run else ()
+        self._is_pbt = bool(self._mutated)
         self._folder = uri_of(run.filesystem, run.experiment_path) if run else None
         packages = (type(c).__module__.partition(".")[0] for c in (run.callbacks if run else ()))
         self._results_may_change = any(package not in _OWN_PACKAGES for package in packages)
@@ -90,18 +91,17 @@ class Snapshots:
     def checkpoint(self, snapshot: TrialSnapshot) -> BestCheckpoint | None:
         """Of a trial's checkpoints that still exist, the one that stands for its score."""
         trial = next(e.trial for e in self._entries.values() if e.snapshot is snapshot)
-        kept = {}
+        kept, latest = {}, snapshot.history.stream.latest
         for checkpoint, metrics in ray_private.kept_checkpoints(trial):
             iteration = metrics.get(catalog.ITERATION)
-            if isinstance(iteration, int):
+            # One from a later iteration than the trial's is of an abandoned attempt.
+            if isinstance(iteration, int) and latest and iteration <= latest.iteration:
                 kept[iteration] = checkpoint, snapshot.history.value_of_checkpoint(metrics)
         goal = self._goal
         while kept:
             measured = [(at, value) for at, (_, value) in kept.items() if value is not None]
             best = best_checkpoint_iteration(measured, goal.mode, goal.scope)
-            if best is None and snapshot.history.score is not None:
-                break
-            # A lone trial with nothing to rank by has its latest checkpoint to show.
+            # If none measured the goal, the latest weights are still worth naming, with no value.
             best = max(kept) if best is None else best
             checkpoint, value = kept.pop(best)
             if checkpoint.filesystem.get_file_info(checkpoint.path).type != FileType.NotFound:
@@ -124,6 +124,9 @@ class Snapshots:
         if self._mutated:
             mutated = {path: value_at(trial.config, path, ABSENT) for path in self._mutated}
             parameters = {p: v for p, v in mutated.items() if v is not ABSENT} | parameters
+        # PBT may declare no parameters, and change them all in its `custom_explore_fn`.
+        has_new_config = old is not None and old.config is not trial.config
+        self._is_pbt |= has_new_config
         failures, failure = trial.num_failures, old.failure if old else None
         has_failed_anew = failures > (old.failures if old else 0)
         if has_failed_anew or (trial.status == Trial.ERROR and not failure):
@@ -137,10 +140,9 @@ class Snapshots:
             parameters,
             failure,
             failures,
-            is_pbt=bool(self._mutated),
+            is_pbt=self._is_pbt,
             trainable=trial.trainable_name if self._folder else "",
-            # A scheduler can change more than it declares, and some searchers declare nothing.
-            only_parameters_vary=bool(parameters) and (old is None or old.config is trial.config),
+            only_parameters_vary=bool(parameters) and not has_new_config,
         )
 
     def _error_file(self, trial: Trial) -> str:
