@@ -71,7 +71,7 @@ class _TrackCallbacks(DefaultCallbacks):
 
     def on_environment_created(self, **kwargs: Any) -> None:
         runner = kwargs["env_runner"]
-        if isinstance(runner.env.unwrapped, MultiAgentEnv):
+        if support.supports_new_stack() and isinstance(runner.env.unwrapped, MultiAgentEnv):
             # Now, because it must see the first reset.
             self._watcher_for(episode=None, env_runner=runner)
         super().on_environment_created(**kwargs)

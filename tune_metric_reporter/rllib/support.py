@@ -22,6 +22,10 @@ def _ray_version() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", ray.__version__)[:2]))
 
 
+def supports_new_stack() -> bool:
+    return _ray_version() >= _OLDEST_NEW_STACK
+
+
 def check_ray_version() -> None:
     if _ray_version() < _OLDEST_RAY:
         raise UnsupportedSetupError(
@@ -32,7 +36,7 @@ def check_ray_version() -> None:
 
 def check_config(config: Any) -> None:
     if uses_new_stack(config):
-        if _ray_version() < _OLDEST_NEW_STACK:
+        if not supports_new_stack():
             raise UnsupportedSetupError(
                 f"episode_metrics() cannot count each episode once on the new API stack of Ray"
                 f" {ray.__version__}. Upgrade to Ray 2.40 or later, or use the old stack:"
