@@ -1,10 +1,12 @@
 """After a retry or a PBT clone, only the attempt that the trial is on counts."""
 
+from statistics import mean
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tune_metric_reporter.table import SCOPES, Failure, Goal, History, TrialTable, score_of
+from tune_metric_reporter.table import Failure, Goal, History, TrialTable
 
 from .tables import column, rank, render, trial
 
@@ -54,19 +56,18 @@ def test_a_retry_that_has_not_measured_the_goal_yet_is_not_ranked():
 
 
 @settings(max_examples=40)
-@given(
-    st.lists(st.tuples(st.integers(0, 6), st.integers(-9, 9)), min_size=1), st.sampled_from(SCOPES)
-)
-def test_after_any_rewinds_the_peak_is_of_what_survives_and_the_score_is_tunes(moves, scope):
-    history, surviving, iterations = History(Goal("score", "min", scope)), [], []
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(-9, 9)), min_size=1))
+def test_after_any_rewinds_the_peak_is_of_what_survives_and_the_score_is_tunes(moves):
+    least, recent = (History(Goal("score", "min", scope)) for scope in ("all", "last-5-avg"))
+    surviving, reported = [], []
     for back, value in moves:
         del surviving[max(len(surviving) - max(back - 3, 0), 0) :]
         surviving.append(value)
-        iterations.append(len(surviving))
-        history.add({"score": value, "training_iteration": len(surviving)})
-        reported = [value for _, value in moves[: len(iterations)]]
-        assert history.score == score_of(iterations, reported, "min", scope)
-        assert history.peak == min(surviving)
+        reported.append(value)
+        for history in (least, recent):
+            history.add({"score": value, "training_iteration": len(surviving)})
+        assert (least.peak, least.score) == (min(surviving), min(reported))
+        assert recent.score == pytest.approx(mean(reported[-5:]))
 
 
 @pytest.mark.parametrize(("scope", "iteration"), [("all", 2), ("last", 4), ("avg", 4)])

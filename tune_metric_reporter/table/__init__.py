@@ -19,7 +19,7 @@ from .parameters import varying_parameters
 from .progress import Pace, Progress
 from .render.verdict import BestCheckpoint
 from .render.view import TableView
-from .series import SCOPES, best_checkpoint_iteration, score_of
+from .series import SCOPES, best_checkpoint_iteration
 from .standings import Standings
 from .trial import Failure, TrialSnapshot
 from .trial_table import TrialTable
@@ -41,6 +41,5 @@ __all__ = [
     "TrialTable",
     "best_checkpoint_iteration",
     "keys_named",
-    "score_of",
     "varying_parameters",
 ]

@@ -3,7 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..metrics.numbers import as_float
@@ -148,20 +148,6 @@ class Series:
             )
         self._folded, self._summary = len(self.values), summary
         return summary
-
-
-def score_of(
-    iterations: Iterable[int], values: Iterable[Number], mode: str | None, scope: str
-) -> Number | None:
-    """The score that `get_best_result(scope=)` gives a trial with these measured values.
-
-    >>> score_of([1, 2, 3], [0.5, 0.9, 0.7], "max", "all")
-    0.9
-    """
-    series = Series("")
-    for iteration, value in zip(iterations, values, strict=True):
-        series.append(int(iteration), value)
-    return series.score(mode, scope)
 
 
 def best_checkpoint_iteration(

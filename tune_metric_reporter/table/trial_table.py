@@ -94,7 +94,7 @@ class TrialTable:
             if (final or keys.is_wrong(name)) and (error := keys.error(name)):
                 asker = "The metric" if name == self.goal.metric else "The column"
                 problems[name] = error.asked_by(f"{asker} {quoted(name)}", "the trials report")
-        also = filter(self._chooser.is_parameter, self._options.metrics)
+        also = filter(self._chooser.is_parameter, self._options.metrics if keys.paths else ())
         for name in [*self._options.parameters, *also]:
             if error := self._parameters.error(name):
                 problems[name] = error

@@ -13,6 +13,7 @@ from ray.tune.experiment import Trial
 
 from ...metrics import catalog
 from ...metrics.flatten import Scan, value_at
+from ...metrics.numbers import same_value
 from ...table import (
     BestCheckpoint,
     Failure,
@@ -125,7 +126,7 @@ class Snapshots:
             mutated = {path: value_at(trial.config, path, ABSENT) for path in self._mutated}
             parameters = {p: v for p, v in mutated.items() if v is not ABSENT} | parameters
         # PBT may declare no parameters, and change them all in its `custom_explore_fn`.
-        has_new_config = old is not None and old.config is not trial.config
+        has_new_config = old is not None and not same_value(old.config, trial.config)
         self._is_pbt |= has_new_config
         failures, failure = trial.num_failures, old.failure if old else None
         has_failed_anew = failures > (old.failures if old else 0)
