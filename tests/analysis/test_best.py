@@ -92,6 +92,25 @@ def test_a_stock_run_tells_only_for_a_function(inline, tmp_path):
     assert "does not tell which result" in error_of("best", tmp_path / "class", "--mode", "max")
 
 
+def test_a_searchers_repeats_and_objectives_are_known(inline, tmp_path):
+    optuna_search = pytest.importorskip("ray.tune.search.optuna")
+    pytest.importorskip("optuna")
+
+    def searched(name, searcher, **goal):
+        options = {"search_alg": searcher, "num_samples": 4, **goal}
+        stop, space = {"training_iteration": 1}, {"lr": tune.uniform(0, 1)}
+        run = {"name": uuid.uuid4().hex, "callbacks": default_callbacks(), "verbose": 0}
+        fit(Learner, tmp_path / name, space, options, stop=stop, **run)
+        return load_experiment(tmp_path / name).compare()
+
+    repeater = tune.search.Repeater(optuna_search.OptunaSearch(), repeat=2)
+    frame = searched("repeats", repeater, metric="score", mode="max")
+    assert list(frame)[:2] == ["lr", "n"] and frame["n"].tolist() == [2, 2]
+    both = optuna_search.OptunaSearch(metric=["score", "time_total_s"], mode=["min", "max"])
+    frame = searched("objectives", both)
+    assert frame["mean"].tolist() == sorted(frame["lr"])
+
+
 def with_checkpoints(folder, *names):
     for trial in filter(Path.is_dir, folder.iterdir()):
         for name in names:

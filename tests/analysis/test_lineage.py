@@ -134,7 +134,8 @@ def test_lost_results_never_give_a_false_history(inline, tmp_path, synch, caplog
         for trial in experiment.trials:
             pairs = zip(told_schedule(trial, experiment), true_schedule(trial), strict=True)
             assert all(told in (true, (*true[:2], None)) for told, true in pairs)
-    assert "does not tell the iteration of each exploit" in caplog.text
+    # Synchronous PBT's log is enough to tell every iteration.
+    assert ("does not tell the iteration of each exploit" in caplog.text) != synch
     remove(tmp_path, "pbt_global.txt")
     experiment = load_experiment(tmp_path)
     for trial in experiment.trials:

@@ -5,6 +5,7 @@ under synchronous PBT may be one too low, and otherwise may be past the donor's 
 """
 
 import json
+import math
 import posixpath
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,16 +34,23 @@ def logged_tree(inferred: Tree) -> Tree:
     if not lines:
         return {}
     tree = {trial: [Leg(trial, 1, _first_config(inferred[trial]), True)] for trial in trials}
-    for line in lines:
-        trial, donor = _tagged(line.tag, trials), _tagged(line.donor_tag, trials)
-        if trial is None or donor is None:
-            return {}
+    tagged = {tag: _tagged(tag, trials) for line in lines for tag in (line.tag, line.donor_tag)}
+    trial_of = {tag: trial for tag, trial in tagged.items() if trial}
+    if len(trial_of) < len(tagged):
+        return {}
+    iterations = [
+        _checkpoint_iteration(line, trial_of[line.donor_tag], inferred[trial_of[line.tag]])
+        for line in lines
+    ]
+    if _is_in_lockstep(lines, iterations):
+        iterations = [max(line.iteration, line.donor_iteration) for line in lines]
+    for line, iteration in zip(lines, iterations, strict=True):
+        trial, donor = trial_of[line.tag], trial_of[line.donor_tag]
         parent = tree[donor][-1]
         if parent.config is None:
             parent.config = line.donor_config
         elif not is_same_config(parent.config, line.donor_config):
             return {}  # `Tuner.restore` begins the log anew.
-        iteration = _checkpoint_iteration(line, donor, inferred[trial])
         first = None if iteration is None else iteration + 1
         tree[trial].append(Leg(trial, first, line.config, False, parent, iteration))
     for trial, legs in tree.items():
@@ -79,6 +87,21 @@ def _checkpoint_iteration(line: _Line, donor: StoredTrial, legs: Sequence[Leg]) 
         and leg.first_iteration - 1 <= (line.donor_iteration + 1 if leg.parent else latest)
     }
     return found.pop() if len(found) == 1 else None
+
+
+def _is_in_lockstep(lines: Sequence[_Line], iterations: Sequence[int | None]) -> bool:
+    """Whether all trials met at one iteration for each exploit, as the known ones must bear out.
+
+    Then the higher of a line's two iterations is right. Asynchronous PBT exploits a trial on a
+    result that it has not counted yet, so it never logs the iteration of a meeting as the clone's.
+    """
+    known = [(line, at) for line, at in zip(lines, iterations, strict=True) if at is not None]
+    return (
+        all(abs(line.iteration - line.donor_iteration) <= 1 for line in lines)
+        and all(at == max(line.iteration, line.donor_iteration) for line, at in known)
+        and any(at == line.iteration for line, at in known)
+        and math.gcd(*(at for _, at in known)) > 1
+    )
 
 
 def _tagged(tag: str, trials: Sequence[StoredTrial]) -> StoredTrial | None:
