@@ -126,7 +126,7 @@ def test_a_folder_that_was_used_again_belongs_to_its_latest_result(tmp_path):
     assert (Path(best).name, best.iteration, best.value) == ("b", 3, 3)
 
 
-def test_the_checkpoint_of_an_undone_result_is_not_given(tmp_path):
+def test_the_checkpoint_of_an_undone_result_may_be_the_best_but_is_never_the_latest(tmp_path):
     results = plain(score=[1, 9, 2], time_total_s=[1.0, 2.0, 2.5])
     results[2]["training_iteration"] = 2
     trial = with_checkpoints(write_sweep(tmp_path, [({}, results)]), "a", "b")
@@ -136,6 +136,7 @@ def test_the_checkpoint_of_an_undone_result_is_not_given(tmp_path):
     ]
     (trial / "tune_metrics.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
     assert Path(load_experiment(tmp_path).best("score", "max")).name == "a"
+    assert Path(load_experiment(tmp_path).best("score", "max", "all")).name == "b"
 
 
 def test_a_lucky_seed_does_not_win(tmp_path, caplog):

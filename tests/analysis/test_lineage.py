@@ -13,6 +13,7 @@ from tests.analysis.learners import Learner, history_in, learn
 from tests.analysis.sweeps import as_json, by_seed, output, write_sweep
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import LosslessJsonLogger, default_callbacks, load_experiment
+from tune_metric_reporter.analysis.ancestry.from_records import recorded_tree
 
 
 def pbt(synch):
@@ -96,6 +97,8 @@ def remove(folder, pattern):
 def test_each_source_tells_the_true_history(inline, tmp_path, scheduler, synch):
     population(tmp_path, scheduler(synch))
     experiment = assert_true_lineages(tmp_path)
+    # The records are enough by themselves.
+    assert all(legs[-1].is_fully_known for legs in recorded_tree(experiment.trials).values())
     exploits, best = experiment.exploits(), experiment.best()
     history = history_in(best)
     assert len(history) == best.iteration and history[-1][1] == best.config["lr"]

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from ..metrics import catalog
 from ..metrics.notices import quoted
+from ..metrics.stream import TrialStream
 from ..stored.store import ExperimentError
 from ..stored.stored_trial import StoredTrial
-from ..table import Goal, History
+from ..table import Goal, best_checkpoint_iteration
 from .answers import Best
 
 CHECKPOINT_NAME = "checkpoint_dir_name"
@@ -17,46 +18,42 @@ _CHECKPOINT_FOLDER = re.compile(r"checkpoint_\d+")
 
 
 class _Saved(NamedTuple):
-    iteration: int
     name: str
+    iteration: int
+    value: int | float | None
+    config: Any
 
 
 def best_checkpoint(trial: StoredTrial, goal: Goal) -> Best:
     """Under scope="all" the one with the best value, and otherwise the latest with a value.
 
-    Only a checkpoint that still exists counts, and none from before a rewind or an exploit undid
-    its result. Raises an ExperimentError that says why if there is none.
+    Only a checkpoint that still exists counts. One whose result a retry or an exploit has undone
+    is never the latest. Raises an ExperimentError that says why if there is none.
     """
     recorded = _recorded_names(trial)
-    history = History(goal)
-    by_iteration: dict[int, list[_Saved]] = {}
-    # The result that each folder holds now: after a restore, a name may have been used again.
+    stream = TrialStream(goal.names, keeps_last=False)
+    saves: list[_Saved] = []
+    # What each folder holds now: after a rewind, a name may have been used again.
     owners: dict[str, _Saved] = {}
-    for result in trial.shared_results():
-        measurement = history.add(result)
+    for result, measurement in trial.replay(stream):
         iteration = measurement.iteration
-        if measurement.rewound:
-            undone = 0 if measurement.cloned else iteration
-            by_iteration = {at: saved for at, saved in by_iteration.items() if at < undone}
+        if measurement.rewound and goal.scope != "all":
+            saves = [] if measurement.cloned else [s for s in saves if s.iteration < iteration]
         names = recorded.get(_identity(result, catalog.ITERATION), [result.get(CHECKPOINT_NAME)])
         for name in names:
             if isinstance(name, str):
-                owners[name] = _Saved(iteration, name)
-                by_iteration.setdefault(iteration, []).append(owners[name])
-    kept = {
-        iteration: saved
-        for iteration, candidates in by_iteration.items()
-        for saved in candidates
-        if owners[saved.name] is saved and trial.entry(saved.name).is_folder
-    }
+                reading, config = measurement.read(goal.name), result.get(catalog.CONFIG)
+                owners[name] = _Saved(name, iteration, reading.number if reading else None, config)
+                saves.append(owners[name])
+    kept = [s for s in saves if owners[s.name] is s and trial.entry(s.name).is_folder]
     while kept:
-        chosen = history.best_iteration(kept)
-        iteration = max(kept) if chosen is None else chosen
-        name = kept.pop(iteration).name
+        measured = [(at, s.value) for at, s in enumerate(kept) if s.value is not None]
+        chosen = best_checkpoint_iteration(measured, goal.mode, goal.scope)
+        name, iteration, value, config = kept.pop(-1 if chosen is None else chosen)
         # Deleting a checkpoint can leave its folder, and a run may delete one at any moment.
         if _has_files(trial, name):
-            path = f"{trial.location}/{name}"
-            return Best(trial.name, _config(trial), path, iteration, history.value_at(iteration))
+            config = config if trial.is_pbt and isinstance(config, dict) else trial.config
+            return Best(trial.name, config, f"{trial.location}/{name}", iteration, value)
     raise ExperimentError(f"The best trial is {quoted(trial.name)}, but {_why_none(trial, owners)}")
 
 
@@ -71,12 +68,6 @@ def _recorded_names(trial: StoredTrial) -> dict[tuple[str, str], list[str]]:
 def _identity(fields: Mapping[str, Any], iteration_key: str) -> tuple[str, str]:
     """An iteration may come twice, but not with the same total time."""
     return str(fields.get(iteration_key)), str(fields.get(catalog.TOTAL_TIME))
-
-
-def _config(trial: StoredTrial) -> dict[str, Any]:
-    """params.json may be of an exploit that no result followed."""
-    config = trial.last_result.get(catalog.CONFIG) if trial.is_pbt else None
-    return config if isinstance(config, dict) else trial.config
 
 
 def _has_files(trial: StoredTrial, name: str) -> bool:

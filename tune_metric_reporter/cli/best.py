@@ -10,11 +10,7 @@ from .output import print_json
 
 
 @click.command()
-@options.paths
-@options.metric
-@options.mode
-@options.scope
-@options.over
+@options.ranking
 @click.option(
     "--format", "form", type=click.Choice(["path", "json"]), default="path", show_default=True
 )

@@ -29,11 +29,7 @@ _SCORES = {
 
 
 @click.command()
-@options.paths
-@options.metric
-@options.mode
-@options.scope
-@options.over
+@options.ranking
 @by_experiment
 @options.form
 def compare(paths: tuple[str, ...], form: str, **choices: Any) -> None:

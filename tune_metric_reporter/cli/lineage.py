@@ -20,11 +20,7 @@ _UNKNOWN = "?"
 
 
 @click.command()
-@options.paths
-@options.metric
-@options.mode
-@options.scope
-@options.over
+@options.ranking
 @options.form
 def lineage(paths: tuple[str, ...], form: str, **choices: Any) -> None:
     """Print the schedule that the best trial's weights followed under PBT.

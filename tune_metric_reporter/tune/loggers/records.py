@@ -6,11 +6,13 @@ import posixpath
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 from weakref import WeakSet
 
 from ray.tune.experiment import Trial
 
+from ...analysis.checkpoints import CHECKPOINT_NAME
 from ...metrics import catalog
 from ...stored.stored_trial import RECORDS_JSONL
 from ...writers.json_log import JsonLinesLog
@@ -63,11 +65,11 @@ class Recorder(TextLogger[JsonLinesLog]):
         if is_first:
             self._record(trial, "goal", self._goal)
         source = _source(trial, trials)
-        is_population = self._goal["population"] or bool(source and source[0] != trial.trial_id)
-        if source or is_population or not is_first:
-            progress.start = {"source_trial_id": None, "source_checkpoint": None}
-            if source:
-                progress.start["source_trial_id"], progress.start["source_checkpoint"] = source
+        is_restored = source["source_checkpoint"] is not None
+        is_clone = is_restored and source["source_trial_id"] != trial.trial_id
+        is_population = self._goal["population"] or is_clone
+        if is_restored or is_population or not is_first:
+            progress.start = source
             if is_population:
                 progress.start[catalog.CONFIG] = trial.config
 
@@ -97,9 +99,8 @@ class Recorder(TextLogger[JsonLinesLog]):
             return
         # When PBT and `checkpoint_frequency` both ask for a save, one may arrive after the next
         # result. So the checkpoint's own metrics come first, unless Tune was told to drop them.
-        saved = getattr(trial, "latest_checkpoint_result", None)
-        result = saved.metrics if saved and saved.checkpoint is checkpoint else None
-        if not result or catalog.ITERATION not in result:
+        result = _metrics_of(checkpoint, trial)
+        if catalog.ITERATION not in result:
             result = self._progress.get(trial, _Progress()).result
         fields = {
             "name": _split(checkpoint.path)[1],
@@ -120,20 +121,29 @@ class Recorder(TextLogger[JsonLinesLog]):
         return JsonLinesLog(self._FILE_PATTERN, self._folder_of(trial), self._notices)
 
 
-def _source(trial: Trial, trials: list[Trial]) -> tuple[str | None, str] | None:
-    """The checkpoint that a trial is about to load, as (its owner's id, its folder's name).
+def _source(trial: Trial, trials: list[Trial]) -> dict[str, Any]:
+    """The checkpoint that a trial is about to load. One from another experiment has no owner."""
+    owner_id = name = iteration = None
+    if (checkpoint := trial.checkpoint) is not None:
+        folder, name = _split(checkpoint.path)
+        # A trial's own checkpoint is the usual one, and there may be thousands of trials.
+        owners = (t for t in chain([trial], trials) if _folder_name(t) == _split(folder)[1])
+        owner_id = next((owner.trial_id for owner in owners), None)
+        metrics = _metrics_of(checkpoint, trial)
+        # PBT hands over a function's latest result, even where its latest checkpoint is older.
+        if metrics.get(CHECKPOINT_NAME, name) == name:
+            iteration = metrics.get(catalog.ITERATION)
+    return {"source_trial_id": owner_id, "source_checkpoint": name, "source_iteration": iteration}
 
-    The owner is None for a checkpoint from outside the experiment.
-    """
-    if trial.checkpoint is None:
-        return None
-    folder, name = _split(trial.checkpoint.path)
-    # A trial's own checkpoint is the usual one, and there may be thousands of trials.
-    for candidates in ([trial], trials):
-        for owner in candidates:
-            if owner.storage and _split(owner.storage.trial_fs_path)[1] == _split(folder)[1]:
-                return owner.trial_id, name
-    return None, name
+
+def _metrics_of(checkpoint: Any, trial: Trial) -> Mapping[str, Any]:
+    """Empty unless it is the trial's latest checkpoint."""
+    latest = getattr(trial, "latest_checkpoint_result", None)
+    return (latest.metrics if latest and latest.checkpoint is checkpoint else None) or {}
+
+
+def _folder_name(trial: Trial) -> str | None:
+    return getattr(trial.storage, "trial_dir_name", None)
 
 
 def _split(path: str) -> tuple[str, str]:
