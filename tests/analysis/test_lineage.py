@@ -122,23 +122,24 @@ def test_lost_results_never_give_a_false_history(inline, tmp_path, synch, caplog
     population(tmp_path, pbt(synch))
     whole = {file: file.read_text().splitlines(True) for file in tmp_path.rglob("result.json")}
 
-    def lose_rows(rng):
+    def lose_rows(rng, kept_share=0.5):
         # As under stock Tune, which puts an older copy of the file back at each unpause.
         for file, lines in whole.items():
-            kept = [line for line in lines[:-1] if rng.random() < 0.5]
+            kept = [line for line in lines[:-1] if rng.random() < kept_share]
             file.write_text("".join([*kept, lines[-1]]))
 
     lose_rows(random.Random(0))
     assert_true_lineages(tmp_path)
     remove(tmp_path, "tune_metrics.jsonl")
+    lengths = []
     for seed in range(15):
-        lose_rows(random.Random(seed))
+        lose_rows(random.Random(seed), kept_share=(14 - seed) / 20)
         experiment = load_experiment(tmp_path)
         for trial in experiment.trials:
-            pairs = zip(told_schedule(trial, experiment), true_schedule(trial), strict=True)
+            pairs = list(zip(told_schedule(trial, experiment), true_schedule(trial), strict=True))
             assert all(told in (true, (*true[:2], None)) for told, true in pairs)
-    # Synchronous PBT's log is enough to tell every iteration.
-    assert ("does not tell the iteration of each exploit" in caplog.text) != synch
+            lengths += [told[2] for told, _ in pairs]
+    assert ("does not tell the iteration of each exploit" in caplog.text) == (None in lengths)
     remove(tmp_path, "pbt_global.txt")
     experiment = load_experiment(tmp_path)
     for trial in experiment.trials:
