@@ -27,12 +27,13 @@ def main(config, steps=40_000, storage_path=None, figure="ppo_sweep.png"):
 
     experiment = load_experiment(results.experiment_path)
     print(experiment.compare())
-    experiment.plot("reward", out=figure)
+    experiment.plot("reward", smooth=0.8, out=figure)
     best = experiment.best()
     print(f"{best.trial} reached {best.value} at iteration {best.iteration}")
     return Algorithm.from_checkpoint(best.checkpoint)
 
 
 if __name__ == "__main__":
-    config = PPOConfig().environment("CartPole-v1").env_runners(num_env_runners=0)
+    config = PPOConfig().environment("CartPole-v1")
+    config = config.env_runners(num_env_runners=0, num_envs_per_env_runner=8)
     main(config.training(train_batch_size=1000, minibatch_size=250, num_epochs=8)).stop()

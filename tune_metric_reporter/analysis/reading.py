@@ -33,8 +33,9 @@ class TrialCourse:
             measurement = add(result)
             if (undone := measurement.superseded_from) is not None:
                 while steps and steps[-1] >= undone:
-                    for column in (steps, *self._readings.values()):
-                        column.pop()
+                    steps.pop()
+                for _, readings in columns:
+                    del readings[len(steps) :]
             steps.append(measurement.step)
             for name, readings in columns:
                 readings.append(measurement.read(name))

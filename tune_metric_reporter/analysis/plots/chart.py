@@ -17,7 +17,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 
 _LONGEST_LABEL = 90
 # Two repeats have a band 25 standard errors high, which would flatten every line.
-_MOST_ROOM_FOR_BANDS = 0.25
+_MOST_ROOM_FOR_BANDS = 0.45
 _TEXT = Charset.of("utf-8")
 
 
