@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tune_metric_reporter.table import Failure, Goal, History, TrialTable
+from tune_metric_reporter.table import Failure, Goal, History, TrialTable, best_checkpoint_iteration
 
-from .tables import column, rank, render, trial
+from .tables import NAN, column, rank, render, trial
 
 TRACEBACK = """Failure # {number} (occurred at 2025-01-01_00-00-00)
 \x1b[36mray::ImplicitFunc.train()\x1b[39m (pid=1)
@@ -71,11 +71,9 @@ def test_after_any_rewinds_the_peak_is_of_what_survives_and_the_score_is_tunes(m
 
 
 @pytest.mark.parametrize(("scope", "iteration"), [("all", 2), ("last", 4), ("avg", 4)])
-def test_the_checkpoint_is_of_an_iteration_that_measured_the_goal(scope, iteration):
-    results = attempt(1, 9, 7, None, 3, None)
-    history = rank(results, metric="score", mode="max", scope=scope).best.history
-    assert history.best_iteration([2, 3, 4, 5]) == iteration
-    assert history.best_iteration([3, 5]) is None
+def test_the_checkpoint_is_the_best_or_the_latest_that_did_not_diverge(scope, iteration):
+    assert best_checkpoint_iteration([(4, 3), (2, 7), (5, NAN)], "max", scope) == iteration
+    assert best_checkpoint_iteration([(5, NAN)], "max", scope) is None
 
 
 def test_a_checkpoint_of_the_abandoned_attempt_has_no_value():

@@ -7,7 +7,7 @@ from typing import Any
 from ..metrics.flatten import Scan
 from ..metrics.stream import Measurement, Reading, TrialStream
 from .goal import Goal
-from .series import Number, Series, Summary, best_checkpoint_iteration
+from .series import Number, Series, Summary
 
 _LastValues = Callable[[Measurement], Iterable[Reading]]
 
@@ -108,10 +108,6 @@ class History:
     def peak(self) -> Number | None:
         return self.series().peak(self.goal.mode)
 
-    def value_at(self, iteration: int) -> Number | None:
-        """What this iteration measured of the goal."""
-        return self.series().value_at(iteration)
-
     def value_of_checkpoint(self, metrics: Mapping[Any, Any]) -> Number | None:
         """The goal in the result that a checkpoint was saved with. None if it did not measure it,
         or if it belongs to an attempt that was abandoned."""
@@ -120,12 +116,7 @@ class History:
         value = reading.number if reading else None
         if measurement.iteration <= self._recalled_until:
             return value
-        return value if value == self.value_at(measurement.iteration) else None
-
-    def best_iteration(self, among: Iterable[int]) -> int | None:
-        """Of the iterations that have a checkpoint, the one that stands for the trial's score."""
-        measured = [(at, value) for at in among if (value := self.value_at(at)) is not None]
-        return best_checkpoint_iteration(measured, self.goal.mode, self.goal.scope)
+        return value if value == self.series().value_at(measurement.iteration) else None
 
     def _series_for(self, name: str, key: str) -> Series:
         series = self._series.get(name)
