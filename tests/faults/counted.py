@@ -9,10 +9,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-from ray import tune
+from ray import train, tune
 
 from tests.events import raw_values
-from tests.tuning import CheckpointConfig, fit, stored_rows
+from tests.tuning import RAY_VERSION, CheckpointConfig, fit, stored_rows
 from tune_metric_reporter import default_callbacks
 
 
@@ -87,6 +87,8 @@ class Interrupt(tune.Callback):
 
 def run_until_signal(number, storage):
     callbacks = [Ledger(Path(storage, "ledger")), Interrupt(number, Path(storage, "signalled"))]
+    # Both make Tune copy to storage after every step.
+    syncing = {"sync_config": train.SyncConfig(sync_period=0)} if RAY_VERSION < (2, 10) else {}
     with patch.dict(os.environ, TUNE_GLOBAL_CHECKPOINT_S="0"):
         fit(
             Counted,
@@ -97,6 +99,7 @@ def run_until_signal(number, storage):
             stop={"timesteps_total": 600},
             checkpoint_config=CheckpointConfig(checkpoint_frequency=3),
             verbose=0,
+            **syncing,
         )
 
 

@@ -48,7 +48,7 @@ def test_a_result_past_a_limit_gets_one_notice_in_all(tmp_path, caplog):
         report({"deep": deep, "loss": 1})
 
     callbacks = [LosslessJsonLogger(), LosslessCSVLogger(), MetricResolver()]
-    (result,) = fit(train, tmp_path, callbacks=callbacks)
+    (result,) = fit(train, tmp_path, callbacks=callbacks, verbose=0)
     assert stored_rows(result)[0]["loss"] == 1
     assert caplog.text.count("50 levels deep") == 1
 
