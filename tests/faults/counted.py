@@ -31,7 +31,7 @@ class Counted(tune.Trainable):
         result = {
             "num_env_steps_sampled_lifetime": self.state["steps"],
             "env_runners": {"episode_return_mean": self.state["skill"]},
-            "serial": uuid.uuid4().int % 2**24,  # Exact as a 32-bit float.
+            "serial": 1 + uuid.uuid4().int % 2**24,  # Exact as a 32-bit float.
         }
         return {**result, "late": 1} if self.state["steps"] > 200 else result
 
@@ -107,8 +107,9 @@ def stored_serials(folder):
     """The serials in a trial's three logs, which must agree."""
     rows = stored_rows(type("Result", (), {"path": folder}))
     table = pd.read_csv(Path(folder, "progress.csv"))
-    # These include the points that TensorBoard hides after a rewind.
-    charted = [v.simple_value for _, v in raw_values(folder) if v.tag == "ray/tune/serial"]
+    # With the points that TensorBoard hides after a rewind, but without the marks that hide them.
+    values = (v.simple_value for _, v in raw_values(folder) if v.tag == "ray/tune/serial")
+    charted = [value for value in values if value > 0]
     assert [row["serial"] for row in rows] == table["serial"].tolist() == charted
     assert table["late"].fillna(0).tolist() == [row.get("late", 0) for row in rows]
     return charted

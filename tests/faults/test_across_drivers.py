@@ -8,7 +8,7 @@ from ray import tune
 
 from tests.events import series, session
 from tests.faults.counted import Counted, Ledger, run_until_signal, stored_serials
-from tests.tuning import run_driver
+from tests.tuning import RAY_VERSION, run_driver
 
 PRELUDE = """
 import os, signal, sys
@@ -83,7 +83,9 @@ def test_ctrl_c_and_a_restore_lose_nothing(tmp_path, inline):
 
 
 @pytest.mark.integration
-def test_a_driver_killed_during_an_upload_and_a_restore_lose_nothing(tmp_path, inline):
+def test_a_driver_killed_during_an_upload_and_a_restore_lose_nothing(tmp_path, inline, monkeypatch):
+    if RAY_VERSION < (2, 10):  # Its default staging folder holds other tests' trials too.
+        monkeypatch.setenv("RAY_AIR_LOCAL_CACHE_DIR", str(tmp_path / "new staging"))
     assert run_driver(KILLED, tmp_path).returncode == -signal.SIGKILL
     # An upload empties each stored file before it writes it again.
     finished, _ = trial_folders(tmp_path)

@@ -34,6 +34,7 @@ def test_a_failed_widening_leaves_the_file_as_it_was_and_is_made_up_for(tmp_path
     assert csv_rows(tmp_path) == [{"a": "1"}, {"a": "2", "b": "3"}, {"a": "4"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["end", "crash"])
 def test_keys_that_keep_arriving_are_all_kept_with_few_rewrites(ending, tmp_path, monkeypatch):
     rewrites, replace = [], os.replace

@@ -108,6 +108,21 @@ def test_a_refused_folder_does_not_stop_the_last_copy(trial, stored, caplog):
     assert (logged(stored), caplog.messages) == ([1, 2], [])
 
 
+def test_one_trial_that_storage_refuses_does_not_keep_the_others_out(tmp_path, caplog):
+    trials = [
+        Trial(tmp_path / f"t{n}", stored=tmp_path / f"s{n}", trial_id=f"t{n}") for n in range(40)
+    ]
+    (tmp_path / "s3").touch()
+    logger = LosslessCSVLogger()
+    logger.on_step_begin(0, [])
+    for trial in trials:
+        logger.log_trial_result(0, trial, {"i": 1})
+        logger.log_trial_end(trial)
+    logger.on_experiment_end(trials)
+    assert len(list(tmp_path.glob("s*/progress.csv"))) == 39
+    assert "could not store all of its files" in caplog.messages[-1]
+
+
 def test_rows_that_storage_never_took_are_stored_by_the_next_restore(
     trial, staging, stored, tmp_path, caplog
 ):
@@ -157,6 +172,7 @@ def test_a_merge_that_the_disk_refuses_is_tried_again(trial, stored, monkeypatch
     assert logged(stored) == [1, 2, 3]
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from(["row", "row", "down", "up", "upload", "cut", "kill"]), min_size=8))
 def test_no_series_of_outages_and_kills_loses_or_repeats_a_row(tmp_path_factory, events):

@@ -274,6 +274,7 @@ def _finite(tree):
     return [float(tree)] if math.isfinite(float(tree)) else []
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(st.dictionaries(_keys, _trees, max_size=5), min_size=1, max_size=4))
 def test_every_finite_number_is_found_again_once(tmp_path_factory, results):

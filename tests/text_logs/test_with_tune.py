@@ -12,7 +12,6 @@ from tests.tuning import Checkpoint, fit, get_checkpoint, report, stored_rows
 from tune_metric_reporter import (
     LosslessCSVLogger,
     LosslessJsonLogger,
-    MetricResolver,
     default_callbacks,
 )
 
@@ -47,8 +46,7 @@ def test_a_result_past_a_limit_gets_one_notice_in_all(tmp_path, caplog):
             deep = {"d": deep}
         report({"deep": deep, "loss": 1})
 
-    callbacks = [LosslessJsonLogger(), LosslessCSVLogger(), MetricResolver()]
-    (result,) = fit(train, tmp_path, callbacks=callbacks, verbose=0)
+    (result,) = fit(train, tmp_path, callbacks=default_callbacks(), verbose=0)
     assert stored_rows(result)[0]["loss"] == 1
     assert caplog.text.count("50 levels deep") == 1
 

@@ -5,9 +5,11 @@ about every ten seconds. Each driver process has a staging folder of its own.
 """
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from .replace import replacing
 
 _UPLOADED_FOLDER = "driver_artifacts"
 _CHUNK_BYTES = 2**20
+# Each question to an object store takes tens of milliseconds, and there may be thousands of trials.
+_FOLDERS_AT_ONCE = 16
 
 
 class StoredFolder(NamedTuple):
@@ -47,13 +51,6 @@ class StoredFolder(NamedTuple):
             stream = self.filesystem.open_output_stream(f"{self.path}/{file.name}")
             with stream:
                 shutil.copyfileobj(source, stream, _CHUNK_BYTES)
-
-    def update(self, files: Iterable[Path], may_shrink: bool) -> None:
-        """Uploads each file whose stored copy is missing or of another size."""
-        for file in files:
-            size, stored_size = file.stat().st_size, self.size(file.name)
-            if stored_size is None or size > stored_size or (may_shrink and size < stored_size):
-                self.upload(file)
 
 
 def unmerged_path(file: Path) -> Path:
@@ -101,3 +98,33 @@ class TrialFolder:
             if not (self.path / file.name).exists():
                 with replacing(self.path / file.name, self.drafts) as draft:
                     shutil.copyfile(file, draft)
+
+    def store(self, patterns: Iterable[str], may_shrink: bool) -> None:
+        """Uploads each matching file whose stored copy is missing or of another size."""
+        assert self.stored is not None
+        for file in (file for glob in patterns for file in self.path.glob(glob)):
+            size, stored_size = file.stat().st_size, self.stored.size(file.name)
+            if stored_size is None or size > stored_size or (may_shrink and size < stored_size):
+                self.stored.upload(file)
+
+
+def store_all(
+    folders: Sequence[TrialFolder],
+    patterns: Sequence[str],
+    may_shrink: bool,
+    report: Callable[[Exception], None],
+) -> bool:
+    """Brings storage up to date, and returns whether it could.
+
+    `may_shrink` says that the local files hold every stored row. One may be the smaller all the
+    same, because closing progress.csv drops its spare columns.
+    """
+    if not folders:
+        return True
+    errands = Errands(report)
+    store = partial(TrialFolder.store, patterns=patterns, may_shrink=may_shrink)
+    # Unlike an executor's, these threads do not keep the process alive if storage hangs.
+    with ThreadPool(min(len(folders), _FOLDERS_AT_ONCE)) as pool:
+        for start in range(0, len(folders), _FOLDERS_AT_ONCE):
+            errands.add(partial(pool.map, store, folders[start : start + _FOLDERS_AT_ONCE], 1))
+        return errands.finish()

@@ -14,7 +14,7 @@ from ray.tune.logger import LoggerCallback
 
 from ...metrics.notices import Notices, quoted
 from ...writers.errands import Errands
-from ...writers.folders import StoredFolder, TrialFolder
+from ...writers.folders import StoredFolder, TrialFolder, store_all
 from ..pickling import Public
 from ..run import join_run
 
@@ -156,7 +156,8 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
             self._count_lost_rows(trial, log)
         stored = filter(stored_folder, dict.fromkeys([*trials, *logs]))
         folders = list(map(self._folder_of, stored))
-        if not (self._upload(folders, may_shrink=is_merged) and is_merged):
+        is_stored = store_all(folders, self._file_patterns(), is_merged, self._warn_of_storage)
+        if not (is_stored and is_merged):
             staging = os.path.commonpath([folder.drafts for folder in folders])
             self._tell(
                 "unstored",
@@ -200,14 +201,6 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
             if trial.is_finished() and stored_folder(trial):
                 check = partial(self._folder_of(trial).storage_lacks, self._file_patterns())
                 self._errands.add(check, partial(take_over_if, trial))
-
-    def _upload(self, folders: list[TrialFolder], may_shrink: bool) -> bool:
-        uploads = Errands(self._warn_of_storage)
-        for folder in folders:
-            files = [file for glob in self._file_patterns() for file in folder.path.glob(glob)]
-            if folder.stored and files:
-                uploads.add(partial(folder.stored.update, files, may_shrink))
-        return uploads.finish()
 
     def _retire(self, trial: Trial, log: Log) -> None:
         """Closes a finished trial's log, and lets go of it unless it still has work to do."""
