@@ -43,7 +43,7 @@ def plain_contents(value: Any) -> tuple[set[type], int] | None:
     if type(value) is not list and type(value) is not tuple:
         return None
     found: set[type] = {type(value)}
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(_PLAIN_DEPTH):
         dicts = [node for node in level if type(node) is dict] if dict in found else []
         if not {str}.issuperset(map(type, chain.from_iterable(dicts))):
