@@ -55,4 +55,6 @@ class RewindFinder:
             before, spent, total = (as_number(value) or math.nan for value in seconds)
             if abs(before + spent - total) > _ROUNDING * total:
                 return Course.CLONED
+        if undone == 1 and (as_number(result.get("iterations_since_restore")) or 0) > 1:
+            return Course.CONTINUED  # A second result of one iteration, such as its validation.
         return Course.RETRIED if undone > 0 else Course.CONTINUED

@@ -57,7 +57,9 @@ class StepAxis:
                 return self.step
             step = env_steps or iteration
             if not rewound and not 0 < env_steps < self._env_steps:
-                step = max(step, self.step + 1)
+                # The results of one iteration share its step.
+                earlier = self._steps_by_iteration
+                step = max(step, self.step + (not earlier or earlier[-1][0] != iteration))
             self._env_steps = env_steps or self._env_steps
         return step
 
