@@ -7,8 +7,11 @@ BENCHMARKS = (
     "tensorboard_logger",
     "text_loggers",
     "tune_run",
+    "trackers",
+    "run_logger",
     "reporter",
     "stored",
+    "analysis",
     "episode_metrics",
     "scaling",
 )

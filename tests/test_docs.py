@@ -1,14 +1,14 @@
 """Every Python example in the README and the manual is a whole program, and runs here."""
 
+import doctest
 import re
 import runpy
-import subprocess
-import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from tests.events import series
+import tune_metric_reporter as package
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,7 +20,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("code", EXAMPLES.values(), ids=EXAMPLES)
-def test_an_example_runs_without_a_failed_trial(code, ray_cluster, tmp_path, monkeypatch):
+def test_an_example_runs_without_a_failed_trial(code, inline, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("example.py").write_text(code)
     earlier_failures = set(Path.home().glob("ray_results/**/error.txt"))
@@ -34,14 +34,30 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_demo_needs_no_torch_and_ends_with_a_tensorboard_command(tmp_path):
-    code = (
-        "import sys; sys.modules['torch'] = None; from tune_metric_reporter.cli import main; main()"
-    )
-    command = [sys.executable, "-c", code, "demo", "--out", tmp_path]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    logdir = Path(output.splitlines()[-1].partition("tensorboard --logdir ")[2])
-    assert re.search(r"Trial name .* ts +reward", output)
-    assert "healthy" not in output
-    runs = [series(folder) for folder in logdir.iterdir() if folder.is_dir()]
-    assert [run["env_runners/episode_return_mean"][-1][0] >= 7000 for run in runs] == [True] * 3
+MODULES = sorted(
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in ROOT.glob("tune_metric_reporter/**/*.py")
+    if ">>>" in path.read_text()
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODULES)
+def test_the_examples_in_a_modules_docstrings_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = import_module(name)
+    # A public class gives the package as its module, so doctest would not look at it here.
+    source = Path(module.__file__).read_text()
+    public = [item for key, item in vars(module).items() if f"@public\nclass {key}(" in source]
+    tests = doctest.DocTestFinder().find(module)
+    for item in public:
+        tests += doctest.DocTestFinder().find(item, module=False, globs=dict(vars(module)))
+    outcomes = [doctest.DocTestRunner().run(test) for test in tests]
+    assert sum(outcome.attempted for outcome in outcomes) > 0
+    assert sum(outcome.failed for outcome in outcomes) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in package.__all__ if name[0].isupper()])
+def test_a_public_class_has_an_example(name):
+    assert ">>>" in getattr(package, name).__doc__

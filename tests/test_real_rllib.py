@@ -7,16 +7,20 @@ from pathlib import Path
 import pytest
 from ray import tune
 from ray.rllib.algorithms.callbacks import DefaultCallbacks
-from ray.tune.schedulers import PopulationBasedTraining
+from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 
 from tests.events import histograms, series
+from tests.names.test_schedulers import pbt
 from tests.tuning import HAS_NEW_STACK, RAY_VERSION, RunConfig, fit, stored_rows, tiny_ppo
-from tune_metric_reporter import DedupTBLogger, MetricReporter, resolve_metric
+from tune_metric_reporter import DedupTBLogger, MetricReporter, default_callbacks, resolve_metric
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 STACKS = {"new stack": True, "old stack": False} if HAS_NEW_STACK else {"old stack": False}
+counts_steps_once = pytest.mark.skipif(
+    (2, 40) <= RAY_VERSION < (2, 53), reason="RLlib counts its steps twice after a restore"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +66,7 @@ def test_ppo_shows_its_reward_and_no_noise_and_charts_each_metric_once(new_stack
     assert not [tag for tag in curves if tag.startswith(("sampler_results", "counters"))]
 
 
+@counts_steps_once
 @pytest.mark.parametrize("example", ["ppo_pbt.py", "ppo_pb2.py"])
 def test_the_examples_exploit_and_stop_on_time(example, tmp_path, monkeypatch):
     if example == "ppo_pb2.py" and not HAS_NEW_STACK:
@@ -76,6 +81,43 @@ def test_the_examples_exploit_and_stop_on_time(example, tmp_path, monkeypatch):
     assert any("perturbed" in result.metrics["experiment_tag"] for result in grid)
 
 
+class Handicapped(DefaultCallbacks):
+    """Takes 1000 from the evaluations of the trial with the lowest `lr`, so that it must lose."""
+
+    def on_train_result(self, *, algorithm, result, **kwargs):
+        if algorithm.config.lr == 1e-6 and (algorithm.iteration + 1) % 3 == 0:
+            group = result["evaluation"].get("env_runners", result["evaluation"])
+            for key in group.keys() & {"episode_reward_mean", "episode_return_mean"}:
+                group[key] = float(group[key]) - 1000
+
+
+def evaluated_ppo():
+    config = tiny_ppo().evaluation(evaluation_interval=3, evaluation_duration=2)
+    return config.callbacks(Handicapped).training(lr=tune.grid_search([1e-3, 1e-6]))
+
+
+EVALUATED = {"time_attr": "timesteps_total", "metric": "evaluation/episode_reward_mean"}
+
+
+def test_asha_culls_ppo_at_its_first_evaluation_and_ends_the_other_on_time(tmp_path):
+    scheduler = ASHAScheduler(**EVALUATED, mode="max", grace_period=256, max_t=640)
+    config = {"scheduler": scheduler, "max_concurrent_trials": 1}
+    grid = fit("PPO", tmp_path, evaluated_ppo(), config, callbacks=[DedupTBLogger()], verbose=0)
+    assert [result.metrics["training_iteration"] for result in grid] == [5, 3]
+
+
+@counts_steps_once
+@pytest.mark.parametrize("kind", ["PBT", "PB2"])
+def test_ppo_is_exploited_at_an_evaluation_and_stops_on_time(kind, tmp_path):
+    scheduler = pbt(kind, 256, **EVALUATED, synch=True)
+    options = {"stop": {"timesteps_total": 640}, "callbacks": default_callbacks(), "verbose": 0}
+    grid = fit("PPO", tmp_path, evaluated_ppo(), {"scheduler": scheduler}, **options)
+    rows = stored_rows(grid[1])
+    assert [row["timesteps_total"] for row in rows] == [128, 256, 384, 512, 640]
+    assert [row["config"]["lr"] == 1e-6 for row in rows] == [True, True, True, False, False]
+
+
+@counts_steps_once
 @pytest.mark.skipif(RAY_VERSION < (2, 23), reason="episode_metrics needs Ray 2.23")
 @pytest.mark.parametrize("new_stack", STACKS.values(), ids=STACKS)
 def test_a_tracked_metric_reaches_the_table_tensorboard_and_pbt(new_stack, tmp_path, capsys):

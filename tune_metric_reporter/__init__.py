@@ -10,6 +10,10 @@ from .metrics.stream import get_metric
 
 if TYPE_CHECKING:
     from .analysis.experiment import load_experiment
+    from .run_logger import RunLogger
+    from .trackers.dedup import Dedup
+    from .trackers.mlflow.logger import DedupMLflowLogger
+    from .trackers.wandb.logger import DedupWandbLogger
     from .tune.loggers.defaults import default_callbacks
     from .tune.loggers.tensorboard import DedupTBLogger
     from .tune.loggers.text import LosslessCSVLogger, LosslessJsonLogger
@@ -18,13 +22,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AmbiguousMetricError",
+    "Dedup",
+    "DedupMLflowLogger",
     "DedupTBLogger",
+    "DedupWandbLogger",
     "LosslessCSVLogger",
     "LosslessJsonLogger",
     "MetricError",
     "MetricNotFoundError",
     "MetricReporter",
     "MetricResolver",
+    "RunLogger",
     "default_callbacks",
     "get_metric",
     "load_experiment",

@@ -85,7 +85,8 @@ def test_an_experiment_begun_in_format_1_resumes_with_its_options_and_meanings(t
     archive = subprocess.run(command, cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the project's git history")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path / "old", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
+        source.extractall(tmp_path / "old", filter="data")
     old = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path / "old"), str(ROOT)])}
 
     begun = run_driver(DRIVER, tmp_path, "begin", env=old)

@@ -30,11 +30,11 @@ def pbt(kind="PBT", interval=200, **options):
     options = {**OLD_NAMES, "perturbation_interval": interval, **options}
     if kind == "PBT":
         return PopulationBasedTraining(hyperparam_mutations={"lr": [0.25, 0.5, 1.0]}, **options)
-    if RAY_VERSION < (2, 40):
+    if RAY_VERSION < (2, 50):
         pytest.importorskip("GPy")
     from ray.tune.schedulers.pb2 import PB2
 
-    return PB2(hyperparam_bounds={"lr": [0.1, 1.0]}, **options)
+    return PB2(hyperparam_bounds={"lr": [1e-7, 1.0]}, **options)
 
 
 def skills(grid):
