@@ -43,6 +43,9 @@ class Replay(tune.Trainable):
     def save_checkpoint(self, checkpoint_dir):
         return {"nothing": None}
 
+    def load_checkpoint(self, state):
+        pass
+
 
 class ResolverListener(tune.Callback):
     def __init__(self):

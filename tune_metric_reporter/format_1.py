@@ -56,8 +56,9 @@ def migrated(public_name: str, attributes: dict[str, Any]) -> tuple[dict[str, An
             added.pop(name, None)
     arguments: dict[str, Any] = {}
     if public_name == "DedupTBLogger":
-        options = added.pop("_charting").arguments
-        arguments = dict(zip(("include", "exclude", "prefix", "step"), options, strict=True))
+        include, exclude, prefix, step = added.pop("_charting").arguments
+        arguments = {"include": include, "exclude": exclude, "step": step}
+        arguments["prefix"] = prefix.removesuffix("/")
     elif public_name == "MetricResolver":
         arguments = {"aliases": added.pop("_aliases")}
     elif public_name == "MetricReporter":

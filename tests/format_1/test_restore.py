@@ -64,6 +64,9 @@ class Learner(tune.Trainable):
     def save_checkpoint(self, checkpoint_dir):
         return {"nothing": None}
 
+    def load_checkpoint(self, state):
+        pass
+
 with local_ray(), inline_actors():
     if phase == "begin":
         import tune_metric_reporter as t

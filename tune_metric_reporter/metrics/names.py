@@ -150,6 +150,11 @@ class Names:
         for name, key in logged_aliases(result).items():
             self.aliases.setdefault(name, str(key))
 
+    def learn_shape(self, shape: Shape) -> None:
+        """Lets a new shape of result change what the names mean that have been asked for."""
+        for name in list(self._meanings):
+            self.key_in(name, shape)
+
     def key_in(self, name: str, shape: Shape) -> str | None:
         """The key that `name` means in results of this shape. May change the name's meaning."""
         target = self.aliases.get(name)

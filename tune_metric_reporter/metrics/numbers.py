@@ -20,7 +20,7 @@ def is_float(kind: type) -> bool:
 
 
 def unwrap(value: Any) -> Any:
-    """Opens an RLlib `Stats` without resetting it, and turns a torch tensor into an array."""
+    """Opens an RLlib `Stats` without resetting it, and turns a tensor into an array."""
     if is_stats(type(value)):
         value = value.peek()
     torch = sys.modules.get("torch")
@@ -29,6 +29,9 @@ def unwrap(value: Any) -> Any:
         # numpy has no bfloat16 or float8.
         narrow = tensor.is_floating_point() and tensor.element_size() < 4
         return (tensor.float() if narrow else tensor).numpy()
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow is not None and isinstance(value, getattr(tensorflow, "Tensor", ())):
+        return value.numpy()
     return value
 
 

@@ -165,6 +165,8 @@ class TrialStream:
             self._notices.once(scanned.problem, scanned.problem)
         if catalog.ALIASES in result:
             self.names.learn_aliases(result)
+        if self.latest is None or scanned.shape is not self.latest.scan.shape:
+            self.names.learn_shape(scanned.shape)
         course, iteration = self._rewinds.follow(result), self._rewinds.iteration
         rewound, cloned = course is not Course.CONTINUED, course is Course.CLONED
         if rewound:
