@@ -85,7 +85,7 @@ class Handicapped(DefaultCallbacks):
     """Takes 1000 from the evaluations of the trial with the lowest `lr`, so that it must lose."""
 
     def on_train_result(self, *, algorithm, result, **kwargs):
-        if algorithm.config.lr == 1e-6 and (algorithm.iteration + 1) % 3 == 0:
+        if algorithm.config.lr == 1e-6 and result["training_iteration"] % 3 == 0:
             group = result["evaluation"].get("env_runners", result["evaluation"])
             for key in group.keys() & {"episode_reward_mean", "episode_return_mean"}:
                 group[key] = float(group[key]) - 1000

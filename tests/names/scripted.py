@@ -18,8 +18,8 @@ class Scripted(tune.Trainable):
     """Its reward is the `skill` that it began with, or was cloned from.
 
     `first` is the first iteration with a reward, `every` how often one comes from then on,
-    `diverges` the iteration from which the loss is NaN, `ends` its last, and `seconds` how long
-    each takes.
+    `diverges` the iteration from which the loss is NaN, `ends` its last, `fails` the one that
+    raises, and `seconds` how long each takes.
     """
 
     def setup(self, config):
@@ -28,6 +28,8 @@ class Scripted(tune.Trainable):
     def step(self):
         time.sleep(self.config.get("seconds", 0))
         self.state["steps"] += STEPS
+        if self.state["steps"] == STEPS * self.config.get("fails", 0):
+            raise RuntimeError("a lasting fault")
         iteration, skill = self.state["steps"] // STEPS, self.state["skill"]
         since_first = iteration - self.state["first"]
         has_reward = since_first >= 0 and since_first % self.config.get("every", 1) == 0
@@ -64,13 +66,14 @@ def run_scripted(storage, trials, tune_config=None, **run_config):
         "every": 1,
         "diverges": 10**9,
         "ends": 0,
+        "fails": 0,
         "seconds": 0,
     }.items():
         values = [trial.get(key, default) for trial in trials]
         space[key] = tune.sample_from(lambda config, values=values: values[config["index"]])
     tune_config = {"reuse_actors": True, **(tune_config or {})}
     grid = fit(Scripted, storage, space, tune_config, verbose=0, **run_config)
-    assert not grid.errors
+    assert len(grid.errors) == sum("fails" in trial for trial in trials)
     return grid
 
 

@@ -133,6 +133,14 @@ def test_synchronous_pbt_goes_on_when_a_trial_ends_without_a_value(tmp_path):
     assert (skills(grid), last_iterations(grid)) == ([9, 1], [6, 6])
 
 
+@pytest.mark.parametrize("fails", [1, 3])
+def test_synchronous_pbt_goes_on_exploiting_after_a_trial_has_failed(fails, tmp_path):
+    trials = [{"skill": 9, "first": 3}, {"skill": 1, "first": 3}, {"fails": fails, "first": NEVER}]
+    config = {"scheduler": pbt(synch=True)}
+    grid = run_scripted(tmp_path, trials, config, stop={"timesteps_total": 900})
+    assert [grid[at].metrics["skill"] for at in (0, 1)] == [9, 9]
+
+
 def test_no_checkpoint_holds_a_counter_of_ours(tmp_path):
     config = {"scheduler": pbt(synch=True)}
     grid = run_scripted(tmp_path, [{"skill": 9}, {}], config, stop={"timesteps_total": 300})

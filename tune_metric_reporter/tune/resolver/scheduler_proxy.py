@@ -52,6 +52,7 @@ class SchedulerProxy(Proxy):
         self._names = [*self._metrics, *times]
         # The trials that passed one of HyperBand's milestones in a gap.
         self._overdue: set[str] = set()
+        self._failed: list[Trial] = []
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> Any:
         self._before_result(result)
@@ -65,6 +66,8 @@ class SchedulerProxy(Proxy):
         shown = self._shown(result, gaps, changes)
         if shown is None:
             return TrialScheduler.CONTINUE
+        if self._failed and isinstance(self._ranker, PopulationBasedTraining):
+            schedulers.excuse_from_meeting(self._ranker, self._failed)
         with self._ranking_divergence_last(result):
             decision = self._wrapped.on_trial_result(tune_controller, trial, shown)
         if shown is not result:
@@ -91,11 +94,16 @@ class SchedulerProxy(Proxy):
             result = shown
         self._wrapped.on_trial_complete(tune_controller, trial, result)
 
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        self._failed.append(trial)
+        self._wrapped.on_trial_error(tune_controller, trial)
+
     def choose_trial_to_run(self, tune_controller: Any) -> Any:
         trial = self._wrapped.choose_trial_to_run(tune_controller)
         is_pbt = isinstance(self._ranker, PopulationBasedTraining)
         if trial is None and (is_pbt or isinstance(self._ranker, HyperBandScheduler)):
-            live = tune_controller.get_live_trials()
+            # Tune counts a trial that has failed for good as live.
+            live = [other for other in tune_controller.get_live_trials() if not other.is_finished()]
             if all(waiting.status == Trial.PAUSED for waiting in live):
                 if is_pbt:
                     schedulers.release_synchronous_pbt(self._ranker, live)
