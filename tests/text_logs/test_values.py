@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ray import tune
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 
 from tests.streams import STREAMS, load_stream
-from tune_metric_reporter import LosslessJsonLogger
+from tune_metric_reporter import LosslessCSVLogger, LosslessJsonLogger
 from tune_metric_reporter.metrics import flatten, limits
 from tune_metric_reporter.writers.number_text import number_list_text
 
@@ -172,6 +173,16 @@ def test_keys_of_any_type_become_distinct_strings(tmp_path):
     log(tmp_path, {"p": {np.int64(5): 1, (1, 2): 2}}, {"q": {7: 3, "7": 4}})
     assert json_rows(tmp_path) == [{"p": {"5": 1, "(1, 2)": 2}}, {"q": {"7": 3, "7 (2)": 4}}]
     assert csv_rows(tmp_path) == [{"p/5": "1", "p/(1, 2)": "2"}, {"q/7": "3", "q/7 (2)": "4"}]
+
+
+def test_a_value_changed_between_the_two_loggers_is_not_logged_stale(tmp_path):
+    class Negate(tune.Callback):
+        def on_trial_result(self, result, **info):
+            result["v"] = -result["v"]
+
+    log(tmp_path, {"v": 0.0}, loggers=[LosslessJsonLogger(), Negate(), LosslessCSVLogger()])
+    assert (tmp_path / "result.json").read_text() == '{"v": 0.0}\n'
+    assert csv_rows(tmp_path) == [{"v": "-0.0"}]
 
 
 def test_resolved_names_and_their_marker_are_kept(tmp_path):

@@ -14,6 +14,9 @@ from pydantic_core import to_json
 from ..metrics.numbers import is_float
 from .jsonable import as_array, plain_contents
 
+#: The floats that `repr` prints differently from JSON.
+AS_IN_PYTHON = {"NaN": "nan", "Infinity": "inf", "-Infinity": "-inf"}
+
 # Where pydantic prints 1e-7 and 0.00001, Python and so Ray print 1e-07 and 1e-05.
 _UNLIKE_PYTHON = ("e", "0.0000")
 # Up to this many numbers, a value is printed exactly as by Ray. A larger one goes without the
@@ -22,10 +25,10 @@ _FEW_NUMBERS = 500
 _LISTS = frozenset({list, tuple})
 
 
-def float_texts(values: Iterable[Any], as_json: bool) -> list[str]:
-    """Each float exactly as `json.dumps` prints it, or else as `repr` does."""
+def float_texts(values: Iterable[Any]) -> list[str]:
+    """Each float exactly as `json.dumps` prints it."""
     floats = list(map(float, values))
-    return _split(_joined(floats, as_json), floats)
+    return _split(_joined(floats, as_json=True), floats)
 
 
 def number_list_text(value: Any, as_json: bool) -> str | None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from operator import is_
 from typing import Any
 
 from ..metrics.flatten import Shape, picker
 from ..metrics.numbers import is_float
 from .kept_keys import KeptKeys
-from .number_text import float_texts
+from .number_text import AS_IN_PYTHON, float_texts
 
 
 class ValuePrinter:
@@ -26,12 +27,18 @@ class ValuePrinter:
         self._other_paths = self._others(shape.paths)
         order = list(chain(*groups))
         self._in_order = picker(sorted(range(len(order)), key=order.__getitem__))
+        self._latest: tuple[Sequence[Any], list[str]] = ((), [])
 
     def texts(
         self, values: Sequence[Any], as_json: bool, other_text: Callable[[Any, str], str]
     ) -> Sequence[str]:
         """`other_text(value, path)` prints what is no plain number."""
-        texts = float_texts(self._floats(values), as_json)
+        floats, (printed, texts) = self._floats(values), self._latest
+        # The CSV logger mostly gets the very numbers that the JSON logger has just printed.
+        if len(floats) != len(printed) or not all(map(is_, floats, printed)):
+            texts = float_texts(floats)
+            self._latest = floats, texts
+        texts = [*texts] if as_json else list(map(AS_IN_PYTHON.get, texts, texts))
         texts += map(str, self._integers(values))
         texts += map(other_text, self._others(values), self._other_paths)
         return self._in_order(texts)
