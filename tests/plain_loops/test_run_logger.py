@@ -155,6 +155,26 @@ def test_a_loop_may_count_its_iterations_from_zero(tmp_path):
     assert series(tmp_path)["x"] == [(0, 0), (1, 2)]
 
 
+def test_training_and_validation_may_be_logged_apart(tmp_path):
+    parts = [{"training_iteration": n, key: n} for n in (1, 2, 3) for key in ("train", "val")]
+    run(tmp_path, parts)
+    assert series(tmp_path)["train"] == series(tmp_path)["val"] == [(1, 1), (2, 2), (3, 3)]
+    assert list(load_experiment(tmp_path).dataframe("train")["train"].dropna()) == [1, 2, 3]
+
+
+def test_a_metric_of_ones_own_between_rllibs_results_is_at_their_step(tmp_path):
+    results = load_stream("2.61.0-ppo")
+    run(tmp_path, [part for result in results for part in (result, {"test_score": 7})])
+    curves, steps = series(tmp_path), [r["num_env_steps_sampled_lifetime"] for r in results]
+    assert [step for step, _ in curves["env_runners/episode_return_mean"]] == steps
+    assert curves["test_score"] == [(step, 7) for step in steps]
+
+
+def test_a_loop_may_go_back_to_a_checkpoint_within_one_opening(tmp_path):
+    run(tmp_path, [{"training_iteration": n, "x": x} for x, n in enumerate((1, 2, 3, 2))])
+    assert series(tmp_path)["x"] == [(1, 0), (2, 3)]
+
+
 def test_a_copy_of_a_folder_goes_its_own_way(tmp_path):
     run(tmp_path / "a/run", losses(1))
     shutil.copytree(tmp_path / "a", tmp_path / "b")

@@ -32,12 +32,17 @@ class _RunningTotal:
 
 
 class Counters:
-    """A counter that a result has already, as RLlib's do, stands, and counting goes on from it."""
+    """A counter that a result has already, as RLlib's do, stands.
+
+    Each result is an iteration, unless the loop counts them itself. Then a result without a
+    `training_iteration` belongs to the latest one.
+    """
 
     def __init__(self) -> None:
-        self._iteration = self._iterations_here = 0
+        self._iteration = self._results_since_restore = 0
         self._totals = {key: _RunningTotal() for key in (catalog.TOTAL_TIME, *_TOTAL_OF.values())}
-        self._seconds_here = 0.0
+        self._seconds_since_restore = 0.0
+        self._loop_counts = self._loop_keeps_time = False
         self._host = {"done": False, "pid": os.getpid(), "hostname": platform.node()}
         self.start_clock()
 
@@ -53,21 +58,31 @@ class Counters:
                 totals.set(self._iteration, total)
 
     def fill(self, result: dict[str, Any]) -> None:
-        iteration = result[catalog.ITERATION] = self._iteration_of(result)
-        seconds = as_number(result.setdefault("time_this_iter_s", time.monotonic() - self._started))
-        self._iterations_here += 1
-        self._seconds_here += seconds or 0
+        iteration = self._iteration_of(result)
+        self._loop_counts |= result.get(catalog.ITERATION) is not None
+        result[catalog.ITERATION] = iteration
+        if iteration < self._iteration:  # The loop has restored a checkpoint.
+            self._results_since_restore, self._seconds_since_restore = 0, 0.0
+        # A second result of one iteration, such as its validation, adds to the totals of the first.
+        is_second = iteration == self._iteration and self._results_since_restore > 0
+        totals = {key: total.before(iteration + is_second) for key, total in self._totals.items()}
+        # Where the loop keeps the time itself, its next total will leave this result's time out.
+        self._loop_keeps_time |= catalog.TOTAL_TIME in result
+        elapsed = 0.0 if is_second and self._loop_keeps_time else time.monotonic() - self._started
+        seconds = as_number(result.setdefault("time_this_iter_s", elapsed)) or 0
+        self._results_since_restore += 1
+        self._seconds_since_restore += seconds
         for increment_key, key in _TOTAL_OF.items():
-            if increment_key in result and (increment := as_number(result[increment_key])):
-                total = self._totals[key].before(iteration) + increment
+            if increment_key in result and (step := as_number(result[increment_key])) is not None:
+                total = totals[key] + step
                 result.setdefault(key, int(total) if total.is_integer() else total)
         counters = {
             **self._host,
             "date": time.strftime("%Y-%m-%d_%H-%M-%S"),
             "timestamp": int(time.time()),
-            catalog.TOTAL_TIME: self._totals[catalog.TOTAL_TIME].before(iteration) + (seconds or 0),
-            "time_since_restore": self._seconds_here,
-            "iterations_since_restore": self._iterations_here,
+            catalog.TOTAL_TIME: totals[catalog.TOTAL_TIME] + seconds,
+            "time_since_restore": self._seconds_since_restore,
+            "iterations_since_restore": self._results_since_restore,
         }
         for key, value in counters.items():
             result.setdefault(key, value)
@@ -76,7 +91,7 @@ class Counters:
     def _iteration_of(self, result: Mapping[str, Any]) -> int:
         reported = result.get(catalog.ITERATION)
         if reported is None:
-            return self._iteration + 1
+            return self._iteration + (not self._loop_counts)
         number = as_number(reported)
         if number is None or not 0 <= number < 2**62 or number != int(number):
             raise ValueError(f"{catalog.ITERATION} must be a whole number, not {reported!r}")
