@@ -164,7 +164,9 @@ def test_training_and_validation_may_be_logged_apart(tmp_path):
 
 def test_a_metric_of_ones_own_between_rllibs_results_is_at_their_step(tmp_path):
     results = load_stream("2.61.0-ppo")
-    run(tmp_path, [part for result in results for part in (result, {"test_score": 7})])
+    parts = [part for result in results for part in (result, {"test_score": 7})]
+    run(tmp_path, parts[:12])
+    run(tmp_path, [{"test_score": 0}, {**parts[8], "iterations_since_restore": 1}, *parts[9:]])
     curves, steps = series(tmp_path), [r["num_env_steps_sampled_lifetime"] for r in results]
     assert [step for step, _ in curves["env_runners/episode_return_mean"]] == steps
     assert curves["test_score"] == [(step, 7) for step in steps]

@@ -146,7 +146,10 @@ class Session:
     def _observe(self, result: dict[str, Any]) -> None:
         if isinstance(self._reporter, MetricReporter):
             self._reporter.observe(self.trial, result)
-        self.trial.last_result = result
+        # The next opening finds its step here, which an iteration's second result may lack.
+        last = self.trial.last_result
+        is_second = last.get(catalog.ITERATION, -1) == result.get(catalog.ITERATION)
+        self.trial.last_result = last | result if is_second else result
 
     def _start_trial(self) -> None:
         self._is_started = True

@@ -168,7 +168,8 @@ class EventLog:
         if is_new_run or (is_from_scratch and (self._has_earlier_points or not self._first)):
             return 0
         if measurement.superseded_from is not None:
-            return measurement.superseded_from
+            # One result of an earlier process is too little to purge below this step by.
+            return measurement.superseded_from if self._latest else step
         # Results may share a step that the user named, such as the epoch.
         last_step = self._latest[1] if self._latest else self._continued_step
         return step + 1 if step == last_step else step
