@@ -129,6 +129,7 @@ def test_opening_again_continues_the_run_and_its_table(tmp_path, capsys):
     assert "0.625" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=4))
 def test_resuming_from_any_checkpoints_gives_one_curve(openings):
@@ -175,6 +176,14 @@ def test_a_metric_of_ones_own_between_rllibs_results_is_at_their_step(tmp_path):
 def test_a_loop_may_go_back_to_a_checkpoint_within_one_opening(tmp_path):
     run(tmp_path, [{"training_iteration": n, "x": x} for x, n in enumerate((1, 2, 3, 2))])
     assert series(tmp_path)["x"] == [(1, 0), (2, 3)]
+
+
+def test_a_loop_that_starts_from_scratch_replaces_the_curve_and_says_so(tmp_path, caplog):
+    results = load_stream("2.61.0-ppo")
+    run(tmp_path, results)
+    run(tmp_path, results[:2])
+    assert (len(series(tmp_path)["env_runners/episode_len_mean"]), len(rows(tmp_path))) == (2, 12)
+    assert caplog.text.count("holds 10 iterations") == 1
 
 
 def test_a_copy_of_a_folder_goes_its_own_way(tmp_path):

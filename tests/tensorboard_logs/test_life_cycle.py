@@ -202,6 +202,7 @@ def test_a_parameter_that_changes_is_a_curve_from_the_first_result(tmp_path):
     assert session(tmp_path)[0]["lr"] == 0.25
 
 
+@pytest.mark.slow
 def test_two_thousand_trials_take_few_descriptors_and_no_threads(tmp_path):
     logger, trials = DedupTBLogger(), [Trial(tmp_path / str(i)) for i in range(2000)]
     descriptors, threads = len(os.listdir("/dev/fd")), threading.active_count()

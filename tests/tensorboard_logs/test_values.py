@@ -311,6 +311,7 @@ def finite_numbers(tree):
             yield float(value)
 
 
+@pytest.mark.slow
 @given(st.lists(RESULTS, min_size=1, max_size=3), st.sampled_from(["ray/tune", ""]))
 def test_every_finite_number_is_found_again_once_and_the_result_is_unchanged(results, prefix):
     before = repr(copy.deepcopy(results))

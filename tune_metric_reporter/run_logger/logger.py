@@ -67,8 +67,7 @@ class RunLogger:
     @property
     def iteration(self) -> int:
         """The `training_iteration` of the latest result, from an earlier opening too. Else 0."""
-        result = self._session.trial.last_result if self._session else {}
-        return int(result.get("training_iteration", 0))
+        return int(self._session.trial.iteration) if self._session else 0
 
     def __enter__(self) -> "RunLogger":
         if self._is_open:

@@ -76,6 +76,13 @@ class Session:
         trial, result = self.trial, dict(metrics)
         self._counters.fill(result)
         result["trial_id"] = trial.trial_id
+        if not self._step and result[catalog.ITERATION] <= 1 < trial.iteration:
+            self._notices.once(
+                "restart",
+                f"{quoted(trial.path)} holds {trial.iteration:,} iterations, but this loop starts "
+                "from scratch, so its curves replace theirs. result.json keeps both. To go on "
+                "instead, restore a checkpoint first; for a new run, use a new folder.",
+            )
         own_config = as_config(result.get(catalog.CONFIG))
         if not self._is_started:
             trial.config = own_config or trial.config

@@ -8,6 +8,7 @@ from typing import Any
 
 from ray.tune.experiment import Trial
 
+from ..metrics import catalog
 from ..writers.file_names import ERROR_TEXT
 
 
@@ -40,6 +41,10 @@ class LoopTrial:
     def run_metadata(self) -> "LoopTrial":
         """Where Tune keeps `last_result` and `num_failures`."""
         return self
+
+    @property
+    def iteration(self) -> int:
+        return int(self.last_result.get(catalog.ITERATION, 0))
 
     @property
     def error_file(self) -> str | None:
