@@ -45,6 +45,12 @@ def test_a_lone_self_play_trial_is_no_winner_either_and_its_retired_policy_goes_
     assert "win_rate" not in hidden(text)
 
 
+def test_in_a_growing_league_the_current_opponent_outlasts_the_retired():
+    returns = ({"main": n, f"v{n}": -n} for n in range(1, 120))
+    results = [{"env_runners": {"module_episode_returns_mean": each}} for each in returns]
+    assert {"main", "v119"} <= set(render(rank(results), 60).partition("─")[0].split())
+
+
 @pytest.mark.parametrize(
     "trained",
     [

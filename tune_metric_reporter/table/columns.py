@@ -20,7 +20,7 @@ from .trial import ABSENT, TrialSnapshot
 # This many of each outlast the trend, and the rest do not.
 _FIRST_PARAMETERS, _FIRST_POLICIES, _FIRST_OWN_METRICS, _FIRST_HELD_OUT = 3, 2, 1, 3
 # With thousands of metrics, only so many are compared between trials.
-_COMPARED_COLUMNS = 100
+_COMPARED_COLUMNS, _COMPARED_KEYS = 100, 2000
 
 _LEARNING_RATE = re.compile(r"(?:.*/)?(?:lr|learning_rate)")
 _HELD_OUT = re.compile(r"(?:^|[/_])(?:val|valid|validation|test|eval|evaluation)(?![a-z])", re.I)
@@ -179,13 +179,25 @@ class ColumnChooser:
         own = own[: self._options.infer_limit]
         goal_key = self._keys.key_of(self._goal.name)
         held_out = [path for path in own if _HELD_OUT.search(path) and path != goal_key]
-        uses = dict(self._uses(policies, _FIRST_POLICIES, sample))
+        playing = self._playing(sample)
+        uses = dict.fromkeys(policies, Use.ALIKE if playing else Use.LATER_METRIC)
+        uses |= self._uses([p for p in policies if _label(p) in playing], _FIRST_POLICIES, sample)
         uses |= self._uses([p for p in own if p != goal_key], _FIRST_OWN_METRICS, sample)
         for path, use in self._uses(held_out, _FIRST_HELD_OUT, sample):
             # RLlib's evaluation has its reward to speak for it.
             is_lifted = use is Use.FIRST_METRIC and not split_evaluation(path)[0]
             uses[path] = Use.HELD_OUT if is_lifted else use
         return {_quantity(p): _column_of(p, uses.get(p, Use.GOAL)) for p in [*policies, *own]}
+
+    def _playing(self, sample: Sequence[TrialSnapshot]) -> set[str]:
+        """The headers of the policies that some trial rewarded last. Self-play retires others."""
+        headers: set[str] = set()
+        for stream in (trial.history.stream for trial in sample if self._keys.policies):
+            paths = stream.paths()[:_COMPARED_KEYS]  # The latest result's come first.
+            readings = list(filter(None, map(stream.last_of_key, filter(policy_header, paths))))
+            latest = max((reading.iteration for reading in readings), default=0)
+            headers.update(_label(r.key) for r in readings if r.iteration == latest)
+        return headers
 
     def _uses(
         self, paths: list[str], firsts: int, sample: Sequence[TrialSnapshot]
@@ -198,10 +210,6 @@ class ColumnChooser:
                 use = Use.DETAIL
             elif at < _COMPARED_COLUMNS:
                 use = self._demoted_if_alike(column, sample).use
-                entries = filter(None, map(column.read, sample))
-                # A self-play opponent that no longer plays.
-                if policy_header(path) and all(entry.is_older for entry in entries):
-                    use = min(use, Use.LATER_METRIC)
             firsts -= use is Use.FIRST_METRIC
             yield path, use
 
@@ -209,8 +217,8 @@ class ColumnChooser:
         if (column.role, column.name) in self._telling or column.use is Use.GOAL:
             return column
         values = [entry.value for entry in map(column.read, sample) if entry]
-        if column.role is Role.TREND:
-            values = [point for trend in values for point in trend]
+        if column.role is Role.TREND or (column.role is Role.PEAK and len(sample) == 1):
+            values = [point for trial in sample for point in trial.history.series().trend()]
         elif len(sample) == 1 and (first := self._keys.first.get(column.name)):
             # A lone trial can only differ from its own past.
             latest = sample[0].history.stream.last_of_key(first.key)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from ..metrics import catalog
 from ..metrics.errors import AmbiguousMetricError, MetricNotFoundError
@@ -69,6 +70,7 @@ def _short_forms(path: str) -> Iterator[str]:
     yield whole
 
 
+@lru_cache(maxsize=4096)
 def policy_header(path: str) -> str | None:
     policy = rewarded_policy(path)
     return policy and f"{policy} reward"
