@@ -1,6 +1,6 @@
 """CPU time of `compare` and `curves`, beside Ray's ExperimentAnalysis and a pandas groupby.
 
-`python -m benchmarks.analysis 200` runs it on 200 trials, for which Ray needs several minutes.
+`python -m benchmarks.analysis 200` runs it on 200 trials instead of 20.
 """
 
 import json
