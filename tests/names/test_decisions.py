@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from ray import tune
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback, TBXLoggerCallback
-from ray.tune.schedulers import ASHAScheduler, MedianStoppingRule
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler, MedianStoppingRule
 from ray.tune.search import Searcher
 from ray.tune.stopper import ExperimentPlateauStopper, TrialPlateauStopper
 
@@ -212,6 +212,16 @@ def test_a_scheduler_subclass_may_compute_its_own_metric(lax, tmp_path):
     assert last_iterations(run_trials(tmp_path, trials, {"scheduler": scheduler})) == [3, 1]
 
 
+def test_a_scheduler_may_end_the_trial_by_itself(tmp_path):
+    class Ending(FIFOScheduler):
+        def on_trial_result(self, tune_controller, trial, result):
+            tune_controller._tune_controller.stop_trial(trial)
+            return self.NOOP
+
+    grid = run_trials(tmp_path, [[{"accuracy": 1}] * 3], {"scheduler": Ending(), **BEST_ACCURACY})
+    assert (last_iterations(grid), grid.errors) == ([1], [])
+
+
 class Metric(str, Enum):
     LOSS = "loss"
 
@@ -223,6 +233,11 @@ def test_an_enum_key_is_its_value(name, tmp_path):
     assert last_iterations(grid) == [1, 2]
     assert grid.get_best_result().path == grid[1].path
     assert {"loss", "val/loss"} <= series(grid[1].path).keys()
+
+
+def test_rays_own_path_for_an_enum_key_still_stops_a_trial(tmp_path):
+    trials = [[{"val": {Metric.LOSS: n}} for n in (1, 2, 3)]]
+    assert last_iterations(run_trials(tmp_path, trials, stop={"val/Metric.LOSS": 2})) == [2]
 
 
 def test_an_array_of_one_number_is_ranked(tmp_path):

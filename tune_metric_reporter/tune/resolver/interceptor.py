@@ -20,7 +20,7 @@ from ...metrics.stream import Measurement, Reading, TrialStream
 from ..doubled_steps import warn_of_doubled_steps
 from ..ray_private import Controller, Part, is_available, stored_result
 from ..ray_private import trials as private_trials
-from ..ray_private.schedulers import SchedulerSettings, single_stoppers
+from ..ray_private.schedulers import SchedulerSettings, is_rays_own, single_stoppers
 from . import edits, statistics
 from .checkpoint_scores import CheckpointScores
 from .requested_names import RequestedNames, is_strict
@@ -64,7 +64,8 @@ class ResultInterceptor(Callback):
         )
         stoppers = single_stoppers(controller.stopper)
         self._stopper = None if stoppers is None else StopperProxy(stoppers, requests, self._trials)
-        self._has_time_limit = scheduler.max_t is not None or scheduler.ranker is None
+        is_rays = scheduler.ranker is not None and is_rays_own(scheduler.ranker, "on_trial_result")
+        self._scheduler_may_end_all = scheduler.max_t is not None or not is_rays
         self._checkpoints = None
         if is_available(Part.CHECKPOINTS):
             self._checkpoints = CheckpointScores(names, self._notices)
@@ -117,7 +118,7 @@ class ResultInterceptor(Callback):
         assert metrics is not None
         for name, reading in metrics.measured.items():
             flat.setdefault(name, reading.value)  # The name of a whole group cannot be an alias.
-        unmeasured = [name for name in metrics.stop_names if name in metrics.gaps]
+        unmeasured = metrics.gaps_in(flat, metrics.stop_names)
         self._flat, self._masked = flat, {name: flat.get(name, _ABSENT) for name in unmeasured}
         flat.update(dict.fromkeys(unmeasured, _Unmeasured()))
 
@@ -162,7 +163,8 @@ class ResultInterceptor(Callback):
             requests.note_missing(name, trial, shape)
         plateau_names = self._stopper.sole_names if self._stopper else None
         has_other_key = len(metrics.stop_names) < len(trial.stopping_criterion)
-        if missing and plateau_names is not None and not (self._has_time_limit or has_other_key):
+        may_end_otherwise = self._scheduler_may_end_all or has_other_key
+        if missing and plateau_names is not None and not may_end_otherwise:
             requests.end_if_endless(trial, shape, [*metrics.stop_names, *plateau_names])
         if self._checkpoints:
             self._checkpoints.count_result(trial, metrics)

@@ -124,10 +124,9 @@ class SchedulerProxy(Proxy):
             # Ray's other schedulers let a result without their keys pass.
             return {key: value for key, value in result.items() if key not in gaps}
         # The user's own code gets what it would under stock Ray, where that would not have raised.
-        as_on_stock = set() if self._is_strict else {Gap.ABSENT}
-        if not self._settings.ranks:
-            as_on_stock |= {Gap.NONE, Gap.STALE}
-        if not as_on_stock.issuperset(gaps.values()):
+        as_on_stock = {Gap.ABSENT} if self._settings.ranks else {Gap.ABSENT, Gap.NONE, Gap.STALE}
+        would_raise = self._is_strict and Gap.ABSENT in map(gaps.get, self._metrics)
+        if would_raise or not as_on_stock.issuperset(gaps.values()):
             return None
         stale = {name: math.nan for name, gap in gaps.items() if gap is Gap.STALE}
         return {**result, **stale} if stale else result

@@ -33,7 +33,9 @@ class SearcherProxy(Proxy):
         self._shown_gaps = {Gap.NONE} if is_fatal else {Gap.NONE, Gap.ABSENT}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        gaps = self._trials[trial_id].gaps_in(result, self._names)
+        # The scheduler may just have ended the trial.
+        metrics = self._trials.get(trial_id)
+        gaps = metrics.gaps_in(result, self._names) if metrics else {}
         if self._shown_gaps.issuperset(gaps.values()):
             try:
                 self._wrapped.on_trial_result(trial_id, result)
