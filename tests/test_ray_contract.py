@@ -11,7 +11,7 @@ from tests.names.scripted import OLD_NAMES, last_iterations, run_scripted
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import MetricReporter, MetricResolver, default_callbacks
 from tune_metric_reporter.metrics.notices import Notices
-from tune_metric_reporter.tune.ray_private import names, trials
+from tune_metric_reporter.tune.ray_private import Controller, names, trials
 from tune_metric_reporter.tune.ray_private.names import PRIVATE_NAMES, Part, moved_names
 from tune_metric_reporter.tune.ray_private.schedulers import (
     SchedulerSettings,
@@ -100,6 +100,22 @@ def test_a_method_that_is_really_gone_is_noticed(inline, monkeypatch, tmp_path, 
     (result,) = fit(Counter, tmp_path, callbacks=[MetricResolver({"n": "t"})], verbose=0, **options)
     assert result.metrics["t"] == 2
     assert f"TuneController._process_trial_save. {Part.CHECKPOINTS.value}" in caplog.text
+
+
+def test_the_driver_lets_go_of_results_that_it_has_handled(inline, tmp_path):
+    class Holding(tune.Callback):
+        def setup(self, **info):
+            self.manager = Controller.calling()._runner._actor_manager
+
+        def on_trial_result(self, **info):
+            self.held = sum(map(len, self.manager._tracked_actors_to_task_futures.values()))
+
+    def held(*ours):
+        probe, stop = Holding(), {"training_iteration": 200}
+        run_scripted(tmp_path / str(len(ours)), [{}], callbacks=[probe, *ours], stop=stop)
+        return probe.held
+
+    assert held(MetricResolver()) < 70 < 200 <= held()
 
 
 class CountsItsPrints:

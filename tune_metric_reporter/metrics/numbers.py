@@ -29,8 +29,7 @@ def unwrap(value: Any) -> Any:
         # numpy has no bfloat16 or float8.
         narrow = tensor.is_floating_point() and tensor.element_size() < 4
         return (tensor.float() if narrow else tensor).numpy()
-    tensorflow = sys.modules.get("tensorflow")
-    if tensorflow is not None and isinstance(value, getattr(tensorflow, "Tensor", ())):
+    if type(value).__module__.startswith("tensorflow.") and hasattr(value, "numpy"):
         return value.numpy()
     return value
 

@@ -14,6 +14,8 @@ from .ray_private import Controller, Part, is_available
 from .ray_private.schedulers import SchedulerSettings
 from .resolver.interceptor import Observer, ResultInterceptor
 
+_STEPS_BETWEEN_TIDYING = 64
+
 
 class Run(Callback):
     """One per experiment that holds any of our objects."""
@@ -57,6 +59,7 @@ class Run(Callback):
         self.mutated_parameters = list(scheduler.mutated_parameters)
         self.filesystem, self.experiment_path = controller.filesystem, controller.experiment_path
 
+        self._frees_results = is_available(Part.MEMORY)
         controller.run = self
         controller.callbacks = [*logging_once(self.callbacks), self]
 
@@ -81,6 +84,10 @@ class Run(Callback):
     def waiting(self) -> list[str]:
         """The names that the run was given and that no trial has reported a value for."""
         return [r.name for r in self._interceptor.requests.waiting()] if self._interceptor else []
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if self._frees_results and iteration % _STEPS_BETWEEN_TIDYING == 0:
+            self._controller.forget_handled_results()
 
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         for end in self.on_end:

@@ -108,6 +108,14 @@ class Controller:
         """Tune pickles its stopper, so put `self.stopper` back before the step ends."""
         self._runner._stopper = stopper
 
+    def forget_handled_results(self) -> None:
+        """Needs Part.MEMORY. Tune keeps the reference to every finished task until its actor
+        stops, and with it the pickled result."""
+        manager = self._runner._actor_manager
+        awaited = manager._actor_task_events.get_futures()
+        for futures in manager._tracked_actors_to_task_futures.values():
+            futures.intersection_update(awaited)
+
     def trials(self) -> list[Trial]:
         return list(self._runner.get_trials())
 

@@ -23,6 +23,7 @@ class Part(Enum):
     CHECKPOINTS = "Checkpoints will be ranked as under stock Ray."
     BEST_CHECKPOINT = "The best checkpoint will be looked for as under stock Ray, and not be shown."
     SPEED = "Tune will handle results more slowly."
+    MEMORY = "The driver will keep every result in memory until its trial ends, as under stock Ray."
 
 
 class PrivateNames(NamedTuple):
@@ -36,6 +37,8 @@ class PrivateNames(NamedTuple):
 
 
 _CONTROLLER = "ray.tune.execution.tune_controller:TuneController"
+_ACTORS = "ray.air.execution._internal:RayActorManager"
+_EVENTS = "ray.air.execution._internal.event_manager:RayEventManager"
 _SCHEDULERS = "ray.tune.schedulers"
 _CHECKPOINTS = "ray.train._internal.checkpoint_manager:_CheckpointManager"
 _METADATA = "ray.tune.trainable.metadata:_TrainingRunMetadata"
@@ -65,7 +68,10 @@ PRIVATE_NAMES = (
         Part.BEST_CHECKPOINT, "ray.tune:ExperimentAnalysis", "_get_trial_checkpoints_with_metric"
     ),
     PrivateNames(Part.SPEED, _CONTROLLER, "_actor_manager"),
-    PrivateNames(Part.SPEED, "ray.air.execution._internal:RayActorManager", "schedule_actor_task"),
+    PrivateNames(Part.SPEED, _ACTORS, "schedule_actor_task"),
+    PrivateNames(Part.MEMORY, _CONTROLLER, "_actor_manager"),
+    PrivateNames(Part.MEMORY, _ACTORS, "_tracked_actors_to_task_futures _actor_task_events"),
+    PrivateNames(Part.MEMORY, _EVENTS, "get_futures"),
     _of(Part.STOPPERS, "ray.tune.stopper", "CombinedStopper", "_stoppers"),
     _of(Part.STOPPERS, "ray.tune.stopper", "ExperimentPlateauStopper", "_metric"),
     _of(Part.STOPPERS, "ray.tune.stopper", "TrialPlateauStopper", "_metric _num_results"),

@@ -83,7 +83,7 @@ def release_synchronous_pbt(scheduler: PopulationBasedTraining, live: Iterable[T
             scheduler._next_perturbation_sync = min(times) + scheduler._perturbation_interval
 
 
-def excuse_from_meeting(scheduler: PopulationBasedTraining, trials: Iterable[Trial]) -> None:
+def excuse_from_meeting(scheduler: Any, trials: Iterable[Trial]) -> None:
     """Synchronous PBT would wait for ever for these trials, which have failed."""
     for trial in trials if scheduler._synch else ():
         scheduler._trial_state[trial].last_train_time = scheduler._next_perturbation_sync
