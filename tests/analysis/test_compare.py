@@ -133,7 +133,7 @@ def test_bad_input_names_its_cause(tmp_path):
         experiment.compare("accuracy", "max", over="fodl")
     with pytest.raises(ValueError, match="scope="):
         experiment.compare("accuracy", "max", "best")
-    with pytest.raises(TypeError, match="one or more paths"):
+    with pytest.raises(TypeError, match="path"):
         load_experiment()
 
 

@@ -126,3 +126,20 @@ def test_records_are_given_whatever_their_kind(tmp_path):
     (write_trial(tmp_path) / "tune_metrics.jsonl").write_text(text + '{"kind": "unfini')
     (trial,) = load_experiment(tmp_path).trials
     assert (list(trial.records()), trial.objectives) == (written, [("a", "min")])
+
+
+@pytest.mark.parametrize(
+    ("write", "name"), [(write_trial, "result.json"), (write_csv, "progress.csv")]
+)
+def test_set_aside_results_are_named_and_can_be_read(tmp_path, caplog, write, name):
+    folder = write(tmp_path / "a", [rllib(1, 9.0, checkpoint_dir_name="checkpoint_000000")])
+    aside = (folder / name).rename(folder / f"{name}.earlier")
+    write_trial(folder, [rllib(1, 1.0)], params={"lr": 0.1})
+    write_trial(folder / "checkpoint_000000", [{}])
+
+    assert column("reward", tmp_path) == [1.0]
+    assert str(aside) in caplog.text
+    (trial,) = load_experiment(path=aside).trials
+    assert (trial.name, trial.config, column("reward", aside)) == ("a.earlier", {}, [9.0])
+    with pytest.raises(ValueError, match="may be another trial's"):
+        load_experiment(aside).best()

@@ -374,3 +374,24 @@ def test_show_imports_nothing_heavy(experiment):
     imported = {line.split("|")[-1].strip() for line in outcome.stderr.splitlines()}
     assert "click" in imported
     assert imported.isdisjoint({"ray", "numpy", "pandas", "pyarrow", "tensorboardX"})
+
+
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        (["--metric", "loss"], "loss"),
+        (["--metric", "episode_reward_mean"], "reward"),
+        (["--metric", "episode_reward_mean", "--columns", "iter"], "episode_reward_mean"),
+        (["--metric", "reward", "--columns", "episode_reward_mean"], "reward"),
+    ],
+)
+def test_the_ranking_metric_has_the_key_that_released_programs_read(tmp_path, options, key):
+    write_trial(tmp_path / "a", [rllib(1, 7.0, val={"loss": 7.0})])
+    assert column(key, tmp_path, *options, "--mode", "max") == [7.0]
+
+
+def test_a_name_that_the_run_was_given_stays_the_key(tmp_path):
+    aliases = {"episode_reward_mean": "env_runners/episode_return_mean"}
+    write_trial(tmp_path / "a", [rllib(1, 7.0, metric_aliases=aliases)])
+    assert column("episode_reward_mean", tmp_path, "--metric", "episode_reward_mean") == [7.0]
+    assert column("reward", tmp_path) == [7.0]

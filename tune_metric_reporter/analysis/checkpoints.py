@@ -30,6 +30,11 @@ def best_checkpoint(trial: StoredTrial, goal: Goal) -> Best:
     Only a checkpoint that still exists counts. One whose result a retry or an exploit has undone
     is never the latest. Raises an ExperimentError that says why if there is none.
     """
+    if trial.file_prefix:
+        raise ExperimentError(
+            f"The best trial is {quoted(trial.name)}, but its results were renamed, so any "
+            "checkpoint beside them may be another trial's."
+        )
     recorded = _recorded_names(trial)
     stream = TrialStream(goal.names, keeps_last=False)
     saves: list[_Saved] = []

@@ -11,7 +11,7 @@ from ..stored.stored_trial import StoredTrial
 from ..table.ranking import by_score
 from ..table.settings import Setting, closest_rival, rank_settings
 from ..table.text import counted
-from ..table.trial import ERROR, FINISHED
+from ..table.trial import FINISHED
 from .grouping import Grouping
 from .reading import Courses, missing_mode
 from .standings import snapshot_of
@@ -31,7 +31,7 @@ class Comparison:
         self.grouping = Grouping(snapshots, over, by_experiment)
         self._has_population = any(snapshot.is_pbt for snapshot in snapshots.values())
         entries = [
-            (trial, key, snapshots[trial].history.score, trial.status == ERROR)
+            (trial, key, snapshots[trial].history.score, snapshots[trial].has_failed)
             for trial, key in self.grouping.keys.items()
         ]
         #: Best first, if the goal has a mode.
@@ -65,6 +65,11 @@ class Comparison:
         scores = {snapshot: snapshot.history.score for snapshot in stored}
         ranked, _ = by_score(list(stored), scores, self.courses.goal.mode)
         return stored[ranked[0]] if ranked else None
+
+    def tied_rival(self) -> Setting[StoredTrial] | None:
+        """The second setting, if its mean is the very same as the leader's."""
+        leader, *others = self.settings
+        return next((s for s in others[:1] if s.estimate.mean == leader.estimate.mean), None)
 
     def verdict(self) -> str | None:
         """That the leader is clearly ahead, if it is."""
@@ -103,7 +108,7 @@ class Comparison:
 
         def trouble_of(trial: StoredTrial) -> str | None:
             score = self.courses.of[trial].history.score
-            if trial.status == ERROR:
+            if self._snapshots[trial].has_failed:
                 return "failed (ranked last)" if trial in in_a_mean else "failed (left out)"
             if score is None:
                 return "have no value (left out)"

@@ -199,6 +199,11 @@ class Experiment:
                 f"but has no checkpoint of that result. This one is of iteration {best.iteration}, "
                 f"where it was {value}."
             )
+        if rival := comparison.tied_rival():
+            logger.warning(
+                f"{comparison.grouping.label(winner)} only ties with {comparison.label(rival)}, "
+                f"at {title_of(goal.name)} {format_number(rival.estimate.mean)}."
+            )
         luckiest = comparison.best_among(self.trials)
         if luckiest and comparison.courses.of[luckiest].history.score != score:
             logger.warning(
@@ -273,6 +278,8 @@ class Experiment:
             courses.require_goal()
         for name in wanted:
             courses.require(name)
+        if x is not None and not any(courses.curves(self.trials, x, None)):
+            raise ExperimentError(f"No trial has a number for {quoted(x)}.")
         return courses, [*names] or [courses.goal.name]
 
     def _courses(self, goal: Goal, names: Sequence[str]) -> Courses:
@@ -289,7 +296,7 @@ def _check_names(method: str, names: Sequence[Any]) -> None:
             raise TypeError(f"{method}() takes each name as a string of its own, not {name!r}")
 
 
-def load_experiment(*paths: str | os.PathLike[str]) -> Experiment:
+def load_experiment(path: str | os.PathLike[str], *paths: str | os.PathLike[str]) -> Experiment:
     """Finds the trials in trial folders, experiments, or folders of experiments.
 
     Each path is local, or a URI that pyarrow opens. Nothing is unpickled, and Ray is not imported.
@@ -305,6 +312,4 @@ def load_experiment(*paths: str | os.PathLike[str]) -> Experiment:
        n  mean   low  high
     0  3   0.8  0.55  1.05
     """
-    if not paths:
-        raise TypeError("load_experiment() takes one or more paths")
-    return Experiment(Discovery(*(os.fspath(path) for path in paths)).trials())
+    return Experiment(Discovery(*(os.fspath(one) for one in (path, *paths))).trials())

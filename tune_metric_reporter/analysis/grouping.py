@@ -53,7 +53,10 @@ class Grouping:
             trial: trial if self._stands_alone(trial) else (_trainable(trial), repeats.key(values))
             for trial, values in parameters.items()
         }
-        if by_experiment or (EXPERIMENT not in repeats.over and self._reruns_seeds(parameters)):
+        self.is_by_experiment = by_experiment or (
+            EXPERIMENT not in repeats.over and self._reruns_seeds(parameters)
+        )
+        if self.is_by_experiment:
             self.keys = {trial: (key, trial.experiment_path) for trial, key in self.keys.items()}
         self._firsts = {key: trial for trial, key in reversed(self.keys.items())}
         self._columns = self._choose_columns()

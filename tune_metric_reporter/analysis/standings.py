@@ -1,7 +1,8 @@
 """Feeds stored trials to the table that live runs use."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..metrics.names import is_same_metric
 from ..metrics.notices import quoted
@@ -10,10 +11,14 @@ from ..stored.discovery import Discovery
 from ..stored.follower import Follower
 from ..stored.progress import with_progress
 from ..stored.store import ExperimentError
-from ..stored.stored_trial import StoredTrial
+from ..stored.stored_trial import RECORDS_JSONL, StoredTrial
 from ..table import ColumnOptions, Failure, Goal, History, Standings, TrialSnapshot, TrialTable
 from ..table.trial import ERROR, ERROR_TAIL
 from ..writers.file_names import ERROR_TEXT
+from .grouping import EXPERIMENT, Grouping
+
+# In error.txt, Tune dates a failure just as it dates a result. Such dates sort as text.
+_FAILURE_DATE = re.compile(r"^Failure # \d+ \(occurred at ([\d_-]+)\)", re.MULTILINE)
 
 
 def goal_of(
@@ -23,6 +28,12 @@ def goal_of(
     scope: str = "last",
 ) -> Goal:
     """What to rank by: what the user asks for, else what the runs were given, else the reward."""
+    if scope != "last" and (stock := next(filter(_may_lack_results, trials), None)):
+        stock.notices.once(
+            "lost results",
+            f"Stock Tune can lose results under PBT. The scope {quoted(scope)} counts those that "
+            "are stored, so it may rank otherwise than get_best_result.",
+        )
     own = [objectives for trial in trials if (objectives := trial.objectives)]
     if metric:
         pairs = (pair for objectives in own for pair in objectives)
@@ -39,6 +50,10 @@ def goal_of(
     elif first:
         return Goal(first[0][0], mode or first[0][1], scope)
     return Goal(None, mode, scope)
+
+
+def _may_lack_results(trial: StoredTrial) -> bool:
+    return trial.is_in_population and RECORDS_JSONL not in trial.files
 
 
 def _agree(
@@ -77,7 +92,16 @@ def snapshot_of(trial: StoredTrial, history: History) -> TrialSnapshot:
         is_pbt=trial.is_pbt,
         # Trials whose parameters were lost cannot be known to repeat a setting.
         trainable=(trial.trainable or "") if trial.has_config else trial.name,
+        ends_in_failure=bool(error) and trial.status is None and not _outlived(error, history),
     )
+
+
+def _outlived(error_text: str, history: History) -> bool:
+    """Whether a trial was retried after its last failure, going by its last result."""
+    latest = history.stream.latest
+    done, date = (latest and latest.read_key(key) for key in ("done", "date"))
+    failed_at = _FAILURE_DATE.findall(error_text)
+    return bool((done and done.value) or (date and failed_at and str(date.value) > failed_at[-1]))
 
 
 @dataclass
@@ -124,8 +148,10 @@ class Board:
     ) -> None:
         self._discovery = discovery
         self._unread: list[StoredTrial] | None = discovery.trials()
-        options = ColumnOptions(metrics=dict.fromkeys(columns), infer_metrics=not columns)
-        self.table = TrialTable(goal_of(self._unread, metric, mode, scope), options, over=over)
+        self._options = ColumnOptions(metrics=dict.fromkeys(columns), infer_metrics=not columns)
+        goal = goal_of(self._unread, metric, mode, scope)
+        self.table = TrialTable(goal, self._options, over=over)
+        self._metric, self._over = metric, over
         self._has_columns = bool(columns)
         self._asked = {metric, *columns, *over}
         #: The trial behind each row of the latest standings.
@@ -142,7 +168,27 @@ class Board:
             followed.update(trial)
             self.trials[followed.snapshot_of(trial)] = trial
         require_results(self.trials.values(), (snapshot.history for snapshot in self.trials))
+        if self._metric and self._heads_its_column(self._metric):
+            self._options.metrics.setdefault(self._metric)
+        self._part_experiments()
         return self.table.rank(list(self.trials))
+
+    def _heads_its_column(self, metric: str) -> bool:
+        """Whether the name as typed is the header, and so the key that programs read in JSON."""
+        keys = self.table.goal.keys
+        key = keys.key_of(metric)
+        is_last_segment = key in keys.own and str(key).rpartition("/")[2] == metric
+        return bool(key) and (self._has_columns or metric in keys.names.aliases or is_last_segment)
+
+    def _part_experiments(self) -> None:
+        """Keeps each experiment's repeats to itself wherever `compare` does."""
+        snapshots = {trial: snapshot for snapshot, trial in self.trials.items()}
+        has_several = len({trial.experiment_path for trial in snapshots}) > 1
+        if has_several and Grouping(snapshots, self._over).is_by_experiment:
+            self.trials = {
+                replace(snapshot, experiment=trial.experiment or trial.experiment_path): trial
+                for trial, snapshot in snapshots.items()
+            }
 
     def _follow(self) -> _Followed:
         # A list is shown only if it is asked for.
@@ -151,6 +197,8 @@ class Board:
     def check_names(self, final: bool) -> None:
         """Raises for a wrong name of the user's. One that only the run was given gets a warning."""
         for name, error in self.table.problems(final).items():
+            if name == EXPERIMENT and name in self._over:
+                continue  # It is no parameter, but `Grouping` knows it.
             if name in self._asked:
                 raise error
             self._discovery.notices.once(name, error)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..metrics import catalog
 from ..metrics.notices import Notices, quoted
-from ..writers.file_names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, STATE_PREFIX
+from ..writers.file_names import PARAMS_JSON, PROGRESS_CSV, RESULT_JSON, SET_ASIDE, STATE_PREFIX
 from .result_file import UnreadableFile, check_start
 from .state import TrialState, parse_states
 from .store import Entry, ExperimentError, locate, shown
@@ -29,6 +29,7 @@ _RENAMED_RESULTS = re.compile(
     re.I,
 )
 _TRIAL_FILES = (RESULT_JSON, PROGRESS_CSV, RECORDS_JSONL, RUN_STATE_JSON)
+_SET_ASIDE_FILES = (RESULT_JSON + SET_ASIDE, PROGRESS_CSV + SET_ASIDE)
 
 
 class _Listed(NamedTuple):
@@ -81,8 +82,10 @@ class Search:
         self.folder, chosen = (self.root, "") if entry.is_folder else posixpath.split(self.root)
         if not chosen or _is_state_file(chosen):
             trials = list(self._walk(self.folder, MAX_FOLDER_DEPTH, None))
-        elif is_event_file(chosen) or (
-            chosen.lower().endswith((".json", ".jsonl", ".csv")) and chosen != PARAMS_JSON
+        elif (
+            is_event_file(chosen)
+            or chosen in _SET_ASIDE_FILES
+            or (chosen.lower().endswith((".json", ".jsonl", ".csv")) and chosen != PARAMS_JSON)
         ):
             files = self.store.entries(self.folder)
             trials = [self._trial(self.folder, files, chosen)]
@@ -118,6 +121,10 @@ class Search:
         self._visited.add(identity)
         files = self.store.entries(folder)
         self._listed += self._listed_in(folder, files)
+        if aside := next((name for name in _SET_ASIDE_FILES if name in files), None):
+            path = quoted(posixpath.join(folder, aside))
+            message = f"Left out {path} and any such file, of a trial that had the folder before."
+            self._notices.once("set aside", f"{message} To read it, give it as a path.")
         own, copies = self._trial(folder, files), list(self._side_by_side(folder, files))
         # W&B links a trial's event files into a folder inside it.
         is_linked = outer and own.event_files.keys() & outer.files.keys()
@@ -180,10 +187,14 @@ class Search:
         relative = folder[len(self.folder) :].lstrip("/") if is_inside else ""
         renamed = None if chosen in _TRIAL_FILES else _RENAMED_RESULTS.fullmatch(chosen or "")
         label = "".join(renamed.groups("")).strip("-_. ()") if renamed else ""
+        prefix = (renamed["before"] or chosen or "") if renamed and label else ""
+        if chosen in _SET_ASIDE_FILES:
+            # The folder's other files, such as params.json, are the later trial's.
+            label, prefix = _name_of(folder) + SET_ASIDE, chosen
         relative = posixpath.join(relative, label) if label else relative or _name_of(folder)
         trial = StoredTrial(relative, folder, files, self.store, self._notices, chosen)
         trial.relative_path = relative
-        trial.file_prefix = (renamed["before"] or chosen or "") if renamed and label else ""
+        trial.file_prefix = prefix
         trial.experiment_path = folder if label else posixpath.dirname(folder)
         return trial
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..metrics.notices import Notices, quoted
-from ..writers.file_names import ERROR_TEXT, PROGRESS_CSV, RESULT_JSON
+from ..writers.file_names import ERROR_TEXT, PROGRESS_CSV, RESULT_JSON, SET_ASIDE
 from .csv_reader import CsvResults
 from .json_reader import JsonResults, parse_object
 from .result_file import ResultFile
@@ -105,7 +105,8 @@ class TrialFiles:
         """The most complete first."""
         for name in self._text_files:
             if self.files[name].size:
-                reader = CsvResults if name.lower().endswith(".csv") else JsonResults
+                is_csv = name.removesuffix(SET_ASIDE).lower().endswith(".csv")
+                reader = CsvResults if is_csv else JsonResults
                 yield reader(self.store, f"{self.path}/{name}", self.notices)
         filled = (name for name, e in self.event_files.items() if e.size > _EMPTY_EVENTS_BYTES)
         if paths := [f"{self.path}/{name}" for name in filled]:

@@ -63,11 +63,20 @@ class TrialSnapshot:
     is_pbt: bool = False
     #: Trials of different trainables are never repeats either.
     trainable: str = ""
+    #: Set only where the trials of different experiments are not repeats.
+    experiment: str = ""
+    #: For want of a status: whether no result is known to have come after `failure`.
+    ends_in_failure: bool = False
     #: Whether only `parameters` can differ from other trials', which spares comparing configs.
     only_parameters_vary: bool = False
 
     def __post_init__(self) -> None:
         self.failures = self.failures or (self.failure.times if self.failure else 0)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it ended in an error. A trial that was retried has not."""
+        return self.status == ERROR or self.ends_in_failure
 
     def parameter(self, path: str) -> Any:
         """The current value of a parameter, or ABSENT."""

@@ -15,7 +15,7 @@ from .parameters import Parameters
 from .ranking import by_score, costs_of, pareto_front
 from .settings import Repeats, Setting, rank_settings
 from .standings import Standings
-from .trial import ABSENT, ERROR, FINISHED, TrialSnapshot
+from .trial import ABSENT, FINISHED, TrialSnapshot
 
 # How many of the leading trials decide whether a column tells trials apart.
 _SAMPLE = 20
@@ -124,7 +124,7 @@ class TrialTable:
             if trial not in versions:
                 self._parameters.learn(trial)
                 self._is_pbt |= trial.is_pbt
-                self._has_retry |= trial.failures > (trial.status == ERROR)
+                self._has_retry |= trial.failures > trial.has_failed
             versions[trial] = trial.history.version
             series = trial.history.series()
             self._scores[trial] = series.score(mode, goal.scope)
@@ -156,7 +156,7 @@ class TrialTable:
             keys[trial] = self._setting_key(trial)
         if len(set(map(keys.__getitem__, trials))) == len(trials):
             return []
-        entries = ((t, keys[t], self._scores[t], t.status == ERROR) for t in trials)
+        entries = ((t, keys[t], self._scores[t], t.has_failed) for t in trials)
         return rank_settings(entries, self.goal.mode)
 
     def _setting_key(self, trial: TrialSnapshot) -> Hashable:
@@ -165,9 +165,10 @@ class TrialTable:
             return trial
         values = list(map(trial.parameter, self._setting_paths))
         if _PLAIN_TYPES.issuperset(map(type, values)):  # The usual case, and ten times as quick.
-            return (trial.trainable, *values)
+            return (trial.experiment, trial.trainable, *values)
         pairs = zip(self._setting_paths, values, strict=True)
-        return trial.trainable, self._repeats.key({p: v for p, v in pairs if v is not ABSENT})
+        setting = self._repeats.key({p: v for p, v in pairs if v is not ABSENT})
+        return trial.experiment, trial.trainable, setting
 
     def _winners(
         self, ranked: list[TrialSnapshot], settings: list[Setting[TrialSnapshot]]

@@ -50,7 +50,7 @@ def error_lines(
     groups: dict[tuple[bool, str], list[TrialSnapshot]] = defaultdict(list)
     for trial in standings.trials:
         if trial.failure:
-            groups[trial.status not in (ERROR, None), trial.failure.message].append(trial)
+            groups[not trial.has_failed, trial.failure.message].append(trial)
     ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
     for (was_retried, message), trials in ordered[:limit]:
         outcome = "retried after" if was_retried else "failed"

@@ -79,10 +79,11 @@ def _best_setting(standings: Standings, charset: Charset) -> Iterator[Phrase]:
     else:
         yield f"{counted(len(setting.trials), 'repeat')} of one setting", BOLD
     yield f"{_score_label(standings)} {_mean(setting, charset)}", BOLD
-    if left_out := sum(
-        trial.status == "ERROR" for trial in set(setting.trials) - set(setting.counted)
-    ):
-        yield f"{counted(left_out, 'failed repeat')} left out", None
+    left_out = set(setting.trials) - set(setting.counted)
+    if failed := sum(trial.has_failed for trial in left_out):
+        yield f"{counted(failed, 'failed repeat')} left out", None
+    if diverged := sum(not t.has_failed and t.history.score is not None for t in left_out):
+        yield f"{counted(diverged, 'diverged repeat')} left out", None
 
 
 def _tie(standings: Standings) -> Iterator[Phrase]:
@@ -110,7 +111,10 @@ def _setting_values(
 ) -> list[str]:
     shown = (column.name for column in standings.columns if column.role is Role.PARAMETER)
     paths = [path for path in shown if path in standings.setting_parameters]
-    return _values(standings, setting.trials[0], paths, charset)
+    trial = setting.trials[0]
+    is_mixed = any(other.trials[0].trainable != trial.trainable for other in standings.settings)
+    origins = filter(None, [trial.experiment, trial.trainable if is_mixed else ""])
+    return [*origins, *_values(standings, trial, paths, charset)]
 
 
 def _values(
