@@ -82,8 +82,9 @@ def as_reported(result: Mapping[Any, Any]) -> dict[Any, Any]:
 
 def scan(result: Mapping[Any, Any]) -> Scan:
     """Takes apart what a trial measured: its result without `config` and without aliases."""
-    added = _added_keys(result) if catalog.ALIASES in result else ()
-    return scan_tree(result, (catalog.CONFIG, *added))
+    if catalog.ALIASES in result:
+        return scan_tree(result, (catalog.CONFIG, *_added_keys(result)))
+    return scan_tree(result, (catalog.CONFIG,))
 
 
 def scan_tree(tree: Mapping[Any, Any], without: Collection[Any] = ()) -> Scan:

@@ -32,7 +32,7 @@ class _Layout:
 
     def __init__(self, shape: Shape) -> None:
         paths, types = shape.paths, shape.types
-        self.always = [at for at, kind in enumerate(types) if kind is type(None)]
+        nones = [at for at, kind in enumerate(types) if kind is type(None)]
         self.statistics = [
             at for at, k in enumerate(types) if is_float(k) and nan_is_gap(paths[at])
         ]
@@ -42,7 +42,8 @@ class _Layout:
         found = found if any(nan_is_gap(paths[at]) for at in found) else []
         counters = [at for at, path in enumerate(paths) if _EVALUATION_COUNTER.fullmatch(path)]
         # Without an evaluation beside it, its counter is left over from an earlier one.
-        (found or self.always).extend(counters)
+        (found or nones).extend(counters)
+        self.always = tuple(nones)
         # Numbers first, because they can be compared in one call.
         self.evaluation = sorted(found, key=lambda at: not issubclass(types[at], Real))
         self.number_count = sum(issubclass(types[at], Real) for at in found)
@@ -61,16 +62,21 @@ class GapFinder:
         self._paths: Sequence[str] = ()
         self._values: Sequence[Any] = ()
 
-    def find(self, result: Mapping[Any, Any], scan: Scan, is_restored: bool) -> list[int]:
+    def find(self, result: Mapping[Any, Any], scan: Scan, is_restored: bool) -> tuple[int, ...]:
         """The positions in `scan.values` of None, of NaN statistics and of repeated evaluations.
 
         `is_restored` says that the result before this one, if any, was not of the same weights.
         """
         layout = scan.shape.derived(_Layout, _Layout)
-        is_nan = map(math.isnan, layout.pick_statistics(scan.values))
-        gaps = [*layout.always, *compress(layout.statistics, is_nan)]
+        gaps = layout.always
+        if layout.statistics:
+            statistics = layout.pick_statistics(scan.values)
+            # One call rules out NaN in all of them.
+            if not math.isfinite(math.hypot(*statistics)):
+                gaps += tuple(compress(layout.statistics, map(math.isnan, statistics)))
         if layout.evaluation:
-            gaps += self._repeats(layout, scan.values, _evaluation_is_due(result), is_restored)
+            is_due = _evaluation_is_due(result)
+            gaps += tuple(self._repeats(layout, scan.values, is_due, is_restored))
         return gaps
 
     def _repeats(

@@ -52,9 +52,10 @@ class MirrorFinder:
         self._mirrors = tuple(mirror for _, mirror in self.pairs)
         self._pick_originals = picker([original for original, _ in self.pairs])
         self._pick_mirrors = picker(self._mirrors)
-        self._step_counts = [position_of.get(path, -1) for path in catalog.AGENT_AND_ENV_STEPS]
+        step_counts = [position_of.get(path, -1) for path in catalog.AGENT_AND_ENV_STEPS]
         rewards = {at for at in self._mirrors if _PER_AGENT_REWARD.fullmatch(shape.paths[at])}
-        self._per_agent_rewards = set() if -1 in self._step_counts else rewards
+        self._per_agent_rewards = set() if -1 in step_counts else rewards
+        self._pick_step_counts = picker(step_counts)
 
     def find(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The positions of the mirrors that hold the same value as an original."""
@@ -62,7 +63,7 @@ class MirrorFinder:
         equal = self._mirrors
         if not same_value(originals, mirrors):
             equal = tuple(compress(equal, map(same_value, originals, mirrors)))
-        if self._per_agent_rewards and not same_value(*(values[at] for at in self._step_counts)):
+        if self._per_agent_rewards and not same_value(*self._pick_step_counts(values)):
             return tuple(at for at in equal if at not in self._per_agent_rewards)
         return equal
 

@@ -15,8 +15,7 @@ REMEMBERED_RESULTS = 1000
 _ROUNDING = 1e-7
 
 
-class Course(Enum):
-    CONTINUED = auto()
+class Rewind(Enum):
     #: Back to one of its own checkpoints, or to the start.
     RETRIED = auto()
     #: On from another trial's checkpoint, as after a PBT exploit.
@@ -35,17 +34,17 @@ class RewindFinder:
         self.iteration = 0
         self._total_times: deque[Any] = deque(maxlen=REMEMBERED_RESULTS)
 
-    def follow(self, result: Mapping[Any, Any]) -> Course:
+    def follow(self, result: Mapping[Any, Any]) -> Rewind | None:
         previous, iteration = self.iteration, result.get(catalog.ITERATION)
         self.iteration = iteration if type(iteration) is int else previous + 1
         undone = previous + 1 - self.iteration
-        course = Course.CONTINUED
+        rewind = None
         if (undone or result.get("iterations_since_restore") == 1) and self._total_times:
-            course = self._course(result, undone)
+            rewind = self._rewind(result, undone)
         self._total_times.append(result.get(catalog.TOTAL_TIME))
-        return course
+        return rewind
 
-    def _course(self, result: Mapping[Any, Any], undone: int) -> Course:
+    def _rewind(self, result: Mapping[Any, Any], undone: int) -> Rewind | None:
         """`undone` counts the iterations that the trial went back. Below 0, it skipped some."""
         times = self._total_times
         for _ in range(min(undone, len(times))):
@@ -54,7 +53,7 @@ class RewindFinder:
             seconds = (times[-1], result.get("time_this_iter_s"), result.get(catalog.TOTAL_TIME))
             before, spent, total = (as_number(value) or math.nan for value in seconds)
             if abs(before + spent - total) > _ROUNDING * total:
-                return Course.CLONED
+                return Rewind.CLONED
         if undone == 1 and (as_number(result.get("iterations_since_restore")) or 0) > 1:
-            return Course.CONTINUED  # A second result of one iteration, such as its validation.
-        return Course.RETRIED if undone > 0 else Course.CONTINUED
+            return None  # A second result of one iteration, such as its validation.
+        return Rewind.RETRIED if undone > 0 else None

@@ -28,7 +28,7 @@ class Selection:
         self.noise = noise
         self.prefix = prefix
         #: Equal for equal options, so that their streams share what they work out per shape.
-        self.identity = (tuple(self.include.globs), tuple(self.exclude.globs), noise, prefix)
+        self.identity = repr((self.include.globs, self.exclude.globs, noise, prefix))
 
     def selects(self, path: str) -> bool:
         names = (path, self.prefix + path)

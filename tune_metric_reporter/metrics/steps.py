@@ -99,6 +99,6 @@ def _env_steps_position(shape: Shape) -> int | None:
 
 
 def _count(value: Any) -> int | None:
-    number = as_number(value)
+    number = value if type(value) is int else as_number(value)
     # NaN, infinity and what TensorBoard cannot store are no counts.
     return int(number) if number is not None and 0 <= number < _LARGEST_STEP else None

@@ -15,7 +15,7 @@ from .mirrors import MirrorFinder
 from .names import Names, resolve_metric
 from .notices import Notices
 from .numbers import as_number, as_scalar, same_value
-from .rewinds import Course, RewindFinder
+from .rewinds import Rewind, RewindFinder
 from .selection import Selection
 from .steps import StepAxis
 from .totals import group_sum
@@ -115,8 +115,10 @@ class Measurement:
 
     @property
     def _selected(self) -> _Selected:
-        selection = self._selection
-        return self.scan.shape.derived(selection.identity, lambda at: _Selected(at, selection))
+        return self.scan.shape.derived(self._selection.identity, self._select)
+
+    def _select(self, shape: Shape) -> _Selected:
+        return _Selected(shape, self._selection)
 
 
 class TrialStream:
@@ -167,12 +169,13 @@ class TrialStream:
             self.names.learn_aliases(result)
         if self.latest is None or scanned.shape is not self.latest.scan.shape:
             self.names.learn_shape(scanned.shape)
-        course, iteration = self._rewinds.follow(result), self._rewinds.iteration
-        rewound, cloned = course is not Course.CONTINUED, course is Course.CLONED
+        rewind, iteration = self._rewinds.follow(result), self._rewinds.iteration
+        rewound = rewind is not None
+        cloned = rewound and rewind is Rewind.CLONED
         if rewound:
             self._forget_from(0 if cloned else iteration)
         is_restored = iteration > 1 and (rewound or self.latest is None)
-        gaps = tuple(self._gaps.find(result, scanned, is_restored))
+        gaps = self._gaps.find(result, scanned, is_restored)
         step, superseded = self._steps.advance(scanned, iteration, rewound)
         self.latest = Measurement(
             scanned, iteration, step, rewound, cloned, superseded, gaps, self.names, self._selection
