@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Sequence
 from functools import lru_cache
 from itertools import chain, combinations, compress
 from typing import Any
@@ -66,18 +66,6 @@ class MirrorFinder:
         if self._per_agent_rewards and not same_value(*self._pick_step_counts(values)):
             return tuple(at for at in equal if at not in self._per_agent_rewards)
         return equal
-
-
-def find_mirrors(metrics: Mapping[str, Any]) -> dict[str, str]:
-    """Maps each key of a flat result that only repeats another key to that key."""
-    mirrors = {}
-    for group in mirror_groups(metrics):
-        for position, path in enumerate(group):
-            for kept in group[:position]:
-                if same_value(metrics[path], metrics[kept]):
-                    mirrors[path] = kept
-                    break
-    return mirrors
 
 
 def _single_roles(paths: Collection[str]) -> frozenset[str]:

@@ -76,11 +76,6 @@ def matches(name: str, paths: Collection[str]) -> list[str]:
     return list(keys) if certainty >= Certainty.ENDING else []
 
 
-def column_matches(name: str, paths: Collection[str]) -> list[str]:
-    """`matches`, or else the key that Tune's tables head with `name`, such as `loss`."""
-    return list(match(name, paths).keys)
-
-
 def match(name: str, paths: Collection[str]) -> Match:
     """The keys that `name` leads to in the most certain way that leads to any."""
     if name in paths:

@@ -3,10 +3,8 @@ until a value needs it, numpy."""
 
 import math
 import sys
-from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from operator import eq
 from typing import Any
 
 
@@ -66,14 +64,6 @@ def as_float(number: Any) -> float:
         return float(number)
     except OverflowError:
         return math.inf if number > 0 else -math.inf
-
-
-def equal_numbers(first: Sequence[Any], second: Sequence[Any]) -> tuple[bool, ...]:
-    """Pair by pair. NaN equals nothing."""
-    try:
-        return tuple(map(eq, first, second))
-    except OverflowError:  # numpy casts a Python integer to its own type, however large.
-        return tuple(a == a and same_value(a, b) for a, b in zip(first, second, strict=True))
 
 
 def same_value(first: Any, second: Any) -> bool:

@@ -22,7 +22,7 @@ from .totals import group_sum
 
 # Last values are kept as whole results, one per pattern of keys and gaps. Past this many
 # patterns, the oldest result is taken apart into single values.
-_KEPT_PATTERNS = 6
+_KEPT_PATTERNS = 16
 _KEPT_VALUES = 5000
 
 _EVERYTHING = Selection()
