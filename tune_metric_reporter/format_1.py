@@ -45,7 +45,7 @@ class _GoneModules:
 
 
 def keep_pickles_loadable() -> None:
-    sys.meta_path.insert(0, _GoneModules())
+    sys.meta_path.append(_GoneModules())
 
 
 def migrated(public_name: str, attributes: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
