@@ -61,6 +61,6 @@ def test_a_ray_train_trainer_inside_a_tune_function_is_logged(tmp_path):
         ).fit()
 
     options = {"callbacks": default_callbacks(), "progress_reporter": MetricReporter()}
-    grid = fit(drive_trainer, tmp_path, None, {"metric": "loss", "mode": "min"}, **options)
-    assert grid.get_best_result().metrics["loss"] == 2
+    grid = fit(drive_trainer, tmp_path, None, {"metric": "train/loss", "mode": "min"}, **options)
+    assert grid.get_best_result().metrics["train"]["loss"] == 2
     assert series(grid[0].path)["train/loss"] == [(1, 4), (2, 2)]

@@ -139,11 +139,11 @@ def test_a_tracked_metric_reaches_the_table_tensorboard_and_pbt(new_stack, tmp_p
         tmp_path,
         config.training(lr=tune.grid_search([1e-5, 1e-3])),
         {"scheduler": scheduler},
-        stop={"effort_count": 5, "timesteps_total": 512},
+        stop={"effort_count": 5, "timesteps_total": 640},
         **ours(),
     )
     assert final_table(capsys.readouterr().out)["effort_mean"].startswith("200")
-    # The third iteration, at which PBT ranked the trials, was a gap.
+    # The third iteration was a gap, so PBT ranked the trials at the fourth.
     assert [row.get("effort_mean") for row in stored_rows(grid[0])][:3] == [None, 200, None]
     assert any("perturbed" in result.metrics["experiment_tag"] for result in grid)
     curves = series(grid[0].path)

@@ -17,6 +17,7 @@ confine_ray()
 os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "0"
 from ray import tune
 from ray.tune.schedulers import PopulationBasedTraining
+from tests.inline import inline_actors
 from tests.names.scripted import OLD_NAMES, Scripted
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import MetricResolver
@@ -33,7 +34,7 @@ class StopByRealName(tune.Callback):
         for trial in trials:
             trial.stopping_criterion = {"num_env_steps_sampled_lifetime": 900}
 
-with local_ray():
+with local_ray(), inline_actors():
     if phase == "begin":
         scheduler = PopulationBasedTraining(
             **OLD_NAMES, perturbation_interval=int(interval), synch=True,

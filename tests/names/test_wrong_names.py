@@ -8,7 +8,7 @@ from tests.names.test_other_consumers import replay
 from tests.tuning import CheckpointConfig, stored_rows
 from tune_metric_reporter import AmbiguousMetricError, MetricNotFoundError, MetricResolver
 
-pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
+pytestmark = pytest.mark.usefixtures("inline")
 
 LEAST_LOSS = {"metric": "loss", "mode": "min"}
 
