@@ -121,3 +121,18 @@ def test_a_missing_extra_is_named(sweep, monkeypatch):
     assert "tune-metric-reporter[plot]" in error_of("plot", sweep)
     with pytest.raises(ImportError, match=r"needs matplotlib.*\[plot\]"):
         load_experiment(sweep).plot()
+
+
+@pytest.mark.parametrize("options", [[], ["--log"]])
+def test_a_loss_that_explodes_to_the_largest_floats_is_drawn(tmp_path, options):
+    pytest.importorskip("plotext")
+    write_sweep(tmp_path, [({}, plain(loss=[1e-320, 1, 1e150, 1e308]))])
+    assert "e+" in output("plot", tmp_path, "--metric", "loss", *options)
+
+
+def test_colours_that_do_not_mean_best_get_a_warning(tmp_path, caplog):
+    write_sweep(tmp_path, [({"lr": lr}, plain(loss=[lr])) for lr in range(8)], metric="loss")
+    load_experiment(tmp_path).chart(mode="min")
+    assert not caplog.text
+    load_experiment(tmp_path).chart()
+    assert "not the best" in caplog.text

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests.analysis.sweeps import as_json, by_seed, error_of, output, plain, run, write_sweep
-from tests.stored.runs import rllib, write_trial
+from tests.stored.runs import rllib, write_goal, write_trial
 
 
 def test_experiments_that_rerun_the_same_seeds_stay_apart(tmp_path):
@@ -70,3 +70,12 @@ def test_a_scope_warns_where_stock_tune_loses_results(tmp_path, caplog, scope, w
 def test_an_x_axis_of_text_is_the_one_blamed(tmp_path):
     write_sweep(tmp_path, [({}, plain(loss=[1], phase=["warm"]))])
     assert 'number for "phase"' in error_of("curves", tmp_path, "--metric", "loss", "--x", "phase")
+
+
+def test_a_mode_overrides_that_of_the_first_objective(tmp_path):
+    write_sweep(tmp_path, [({"width": w}, plain(loss=[w], speed=[w])) for w in (1, 2)])
+    for folder in tmp_path.glob("PPO_*"):
+        write_goal(folder, ["loss", "min"], ["speed", "max"])
+    for command in ("show", "compare"):
+        assert as_json(command, tmp_path)[0]["width"] == 1
+        assert as_json(command, tmp_path, "--mode", "max")[0]["width"] == 2

@@ -45,7 +45,7 @@ def goal_of(
         goals = [" ".join(filter(None, [way, quoted(name)])) for name, way in (first[0], other[0])]
         message = f"The runs had different goals, {' and '.join(goals)}. Name a metric to rank by."
         trials[0].notices.once("goals", message)
-    elif len(first) > 1:
+    elif len(first) > 1 and mode in (None, first[0][1]):
         return Goal(None, mode, scope, objectives=first)
     elif first:
         return Goal(first[0][0], mode or first[0][1], scope)

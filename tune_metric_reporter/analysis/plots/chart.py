@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...metrics.notices import quoted
+from ...metrics.notices import logger, quoted
 from ...stored.store import ExperimentError
 from ...table.text import Charset, counted
 from ..comparison import Comparison
 from ..curves import Curve, aligned
-from ..reading import title_of
+from ..reading import missing_mode, title_of
 
 #: Okabe and Ito's colours, which stay apart under colour blindness. Their yellow is too faint.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F00")
@@ -18,6 +18,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 _LONGEST_LABEL = 90
 # Two repeats have a band 25 standard errors high, which would flatten every line.
 _MOST_ROOM_FOR_BANDS = 0.45
+# A loss can explode to the end of the floats, where both libraries' axes overflow.
+_LARGEST_VALUE = 1e200
 _TEXT = Charset.of("utf-8")
 
 
@@ -96,6 +98,10 @@ def chart_of(
     elif counts[0] > 1:
         caption = f"mean and 95% interval of {counts[0]} repeats"
     others = len(drawn) - len(named)
+    if others and not courses.goal.mode:
+        logger.warning(
+            f"The first settings are in colour, not the best. {missing_mode(courses.goal)}"
+        )
     noun = "other setting" if comparison.grouping.has_repeats else "other trial"
     x_title = _plain(title_of(x)) if x else courses.step_title
     return Chart(x_title, panels, legend, counted(others, noun) if others else None, caption)
@@ -103,7 +109,9 @@ def chart_of(
 
 def _drawable(repeats: Sequence[dict[float, float]], smooth: float, log: bool) -> Curve:
     curve = aligned(repeats, smooth)
-    is_kept = curve.mean > 0 if log else np.ones(len(curve.step), dtype=bool)
+    is_kept = (curve.mean > (1 / _LARGEST_VALUE if log else -_LARGEST_VALUE)) & (
+        curve.mean < _LARGEST_VALUE
+    )
     # Repeats seldom begin and end on the very same step. The mean of those that happen to stick
     # out by one result would only put a hook on each end of the line.
     spans = [(min(points), max(points), len(points)) for points in repeats if len(points) > 1]

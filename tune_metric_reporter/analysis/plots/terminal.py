@@ -44,7 +44,7 @@ class TerminalPlot:
         yield from self._legend(charset, is_rich, width)
         if chart.caption:
             is_all = len(chart.legend) <= _MOST_BANDS
-            yield Text(chart.caption + ("" if is_all else "; bands for the best three"), "dim")
+            yield Text(chart.caption + ("" if is_all else "; bands for the first three"), "dim")
 
     def _legend(self, charset: Charset, is_rich: bool, width: int) -> Iterator[Text]:
         chart = self._chart
