@@ -28,7 +28,7 @@ def climbed(storage, mode="max", **run_config):
 
 def summary(*arguments):
     found = records(*arguments, "--metric", "score", "--mode", "max")
-    return [(record["status"], record["x"], record["val/score"]) for record in found]
+    return [(record["status"], record["x"], record["score"]) for record in found]
 
 
 ENDED = [("TERMINATED", 5, 10), ("ERROR", 1, 2)]
