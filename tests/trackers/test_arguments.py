@@ -26,7 +26,7 @@ LOGGERS = {"mlflow": DedupMLflowLogger, "wandb": DedupWandbLogger}
 def test_a_missing_extra_is_named(extra, monkeypatch):
     assert issubclass(LOGGERS[extra], MLflowLoggerCallback | WandbLoggerCallback)
     monkeypatch.setitem(sys.modules, extra, None)
-    with pytest.raises(ImportError, match=rf'pip install "tune-metric-reporter\[{extra}\]"'):
+    with pytest.raises(ImportError, match=f"pip install {extra}"):
         LOGGERS[extra]()
 
 
@@ -52,6 +52,10 @@ def test_any_keys_get_distinct_names_that_mlflow_accepts(keys):
     ("text", "safe"),
     [
         ("to https://ada:p@ss@host/api failed", "to https://host/api failed"),
+        ("postgresql://ada:a/b+c@db/x", "postgresql://ada@db/x"),
+        ("Invalid url: http://ada:a/b@host/health", "Invalid url: http://host/health"),
+        ("http://[::1]:5000/ada@example.org", "http://[::1]:5000/ada@example.org"),
+        ("file://C:/runs/ada@home", "file://C:/runs/ada@home"),
         ("http://only-a-token@host", "http://host"),
         ("postgresql+psycopg2://ada:p%40ss@db:5432/x", "postgresql+psycopg2://ada@db:5432/x"),
         ("mysql://db/x?user=ada&password=abc&ssl=1", "mysql://db/x?user=ada&password=&ssl=1"),
@@ -104,7 +108,8 @@ def test_a_restored_wandb_logger_without_its_key_logs_offline(tmp_path, caplog):
     no_key = Mock(side_effect=[ValueError("No WandB API key found."), None])
     os.environ["WANDB_MODE"] = "dryrun"  # Also offline, but told apart from the logger's choice.
     with patch.object(WandbLoggerCallback, "setup", no_key):
-        assert loaded._connect().destination.arguments["mode"] == "offline"
+        loaded._connect()
+        assert loaded._options().arguments["mode"] == "offline"
     assert "logged offline. Set WANDB_API_KEY" in caplog.text
     os.environ["WANDB_MODE"] = "offline"
     log_all(loaded, Trial(tmp_path, {"database": "mysql://ada:hunter2@db"}), [])

@@ -142,3 +142,28 @@ def test_a_deleted_experiment_is_reported_and_training_goes_on(
     log_all(logger, Trial(tmp_path), [{"a": 1}, {"a": 2}])
     assert logger.unsent["results"] == 2
     assert "Could not send 2 results" in caplog.text and "deleted" in caplog.text
+
+
+def test_a_subclass_written_for_rays_callback(server, experiment, tmp_path):
+    class Tagging(DedupMLflowLogger):
+        def log_trial_start(self, trial):
+            self.tags["seed"] = trial.config["seed"]
+            super().log_trial_start(trial)
+
+        def log_trial_result(self, iteration, trial, result):
+            super().log_trial_result(iteration, trial, result)
+            self.mlflow_util.log_metrics(1, {"twice": 2 * result["a"]}, self._trial_runs[trial])
+
+    logger = Tagging(server.uri, experiment_name=experiment)
+    trials = [Trial(tmp_path, {"seed": seed}, f"trial{seed}") for seed in (1, 2)]
+    logger.setup()
+    for trial in trials:
+        logger.log_trial_start(trial)
+    for trial in trials:
+        logger.log_trial_result(0, trial, {"a": trial.config["seed"]})
+        logger.log_trial_end(trial)
+    logger.on_experiment_end(trials)
+    assert [(run.data.tags["seed"], run.data.metrics) for run in server.runs(experiment)] == [
+        ("1", {"a": 1, "twice": 2}),
+        ("2", {"a": 2, "twice": 4}),
+    ]

@@ -130,3 +130,22 @@ def test_disabled_mode_sends_nothing_and_reports_nothing(tmp_path, caplog):
     log_all(logger, Trial(tmp_path, {"lr": 1}), [{"a": 1}])
     assert (wandb_runs(tmp_path), logger.unsent) == ([], {})
     assert "WARNING" not in caplog.text
+
+
+def test_a_subclass_may_name_group_and_tag_each_run(tmp_path):
+    class Naming(DedupWandbLogger):
+        def log_trial_start(self, trial):
+            self.kwargs["name"], self.group = f"run {trial}", f"group {trial}"
+            self.kwargs["tags"][:] = [str(trial)]
+            super().log_trial_start(trial)
+
+    logger, trials = Naming("project", tags=[]), [Trial(tmp_path, name=name) for name in "ab"]
+    logger.setup()
+    for trial in trials:
+        logger.log_trial_start(trial)
+    logger.on_experiment_end(trials)
+    records = [run.record for run in wandb_runs(tmp_path)]
+    assert [(r.display_name, r.run_group, r.tags) for r in records] == [
+        ("run a", "group a", ["a"]),
+        ("run b", "group b", ["b"]),
+    ]

@@ -18,7 +18,8 @@ _LONGEST_ERROR = 400
 
 # Over HTTP, a user name alone may be a token. A database's is needed to find its password.
 _HTTP_LOGIN = re.compile(r"(?i)(\bhttps?://)([^/\s]+)@")
-_PASSWORD = re.compile(r"(://[^/\s:@]*):([^/\s]*)@")
+# A generated password may hold a slash. After nothing but digits, a slash ends a port instead.
+_PASSWORD = re.compile(r"(://[^/\s:@\[]*):([^/\s]*|(?!\d*/)[^\s@]*)@")
 _QUERY_SECRET = re.compile(r"(?i)([?&;](?:password|pwd|(?:access_)?token)=)([^&;\s]+)")
 
 _secrets: set[str] = set()
@@ -31,7 +32,7 @@ def without_login(uri: str) -> str:
     >>> without_login("https://ada:hunter2@mlflow.example"), without_login("mysql://ada:x@db/runs")
     ('https://mlflow.example', 'mysql://ada@db/runs')
     """
-    return _QUERY_SECRET.sub(r"\1", _PASSWORD.sub(r"\1@", _HTTP_LOGIN.sub(r"\1", uri)))
+    return _QUERY_SECRET.sub(r"\1", _HTTP_LOGIN.sub(r"\1", _PASSWORD.sub(r"\1@", uri)))
 
 
 def keep_secret(secret: str) -> None:

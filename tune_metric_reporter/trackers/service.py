@@ -23,6 +23,8 @@ class TrialInfo(NamedTuple):
     #: The trial's folder in storage, if that is on a local or mounted disk.
     lasting_path: str | None
     start_time: float
+    #: The logger's options for this trial, in the form that its service takes.
+    options: Any = None
 
 
 class Row(NamedTuple):
@@ -57,7 +59,7 @@ class TrackedRun(Protocol):
 
 
 class Service(Protocol):
-    """A tracker's client. Its methods may wait for the network: the driver never calls them."""
+    """A tracker's client. Its methods may wait for the network: the outbox's threads call them."""
 
     name: str
     #: How many trials are served at a time.

@@ -29,7 +29,7 @@ _ABANDONED_TIMEOUT_S = 10
 _WITHHELD = "withheld"
 
 
-class _OpenTrial(NamedTuple):
+class OpenTrial(NamedTuple):
     info: TrialInfo
     rows: RowMaker
 
@@ -45,10 +45,7 @@ class TrackerLogger(Public, LoggerCallback):
 
     def __init__(self, extra: str, cleaning: Cleaning, upload_timeout: float) -> None:
         if find_spec(extra) is None:
-            raise ImportError(
-                f"{type(self).__name__} needs the {quoted(extra)} extra: "
-                f'pip install "tune-metric-reporter[{extra}]"'
-            )
+            raise ImportError(f"{type(self).__name__} needs {quoted(extra)}: pip install {extra}")
         if not isinstance(upload_timeout, int | float) or not 0 <= upload_timeout <= math.inf:
             raise ValueError(f"upload_timeout= takes a number of seconds, not {upload_timeout!r}")
         self._arguments = {**cleaning.arguments, "upload_timeout": upload_timeout, _WITHHELD: {}}
@@ -59,13 +56,17 @@ class TrackerLogger(Public, LoggerCallback):
         # The secret arguments that were left out of the pickle that this logger came from.
         self._missing_secrets: list[str] = []
         self._outbox: Outbox | None = None
-        self._open_trials: dict[Trial, _OpenTrial] = {}
+        self._open_trials: dict[Trial, OpenTrial] = {}
         self._ended: set[str] = set()
         self._row_numbers: dict[str, int] = {}
         self._mutated: list[str] = []
 
     def _connect(self) -> Service:
         """Called once per experiment, on the driver's thread, so it must not use the network."""
+        raise NotImplementedError
+
+    def _options(self) -> Any:
+        """A copy for one trial. A user's subclass may change its name or tags for the next."""
         raise NotImplementedError
 
     def _content(self) -> Content:
@@ -136,7 +137,7 @@ class TrackerLogger(Public, LoggerCallback):
     def set_state(self, state: dict[str, Any]) -> None:
         self._row_numbers = dict(state.get("row_numbers", {}))
 
-    def _start(self, outbox: Outbox, trial: Trial) -> _OpenTrial:
+    def _start(self, outbox: Outbox, trial: Trial) -> OpenTrial:
         """Called at each start, unpause, exploit and retry.
 
         The config is read only here. PBT replaces `trial.config` before callbacks get the last
@@ -146,7 +147,7 @@ class TrackerLogger(Public, LoggerCallback):
         if opened is None:
             number = self._row_numbers.get(trial.trial_id, -1)
             rows = RowMaker(self._cleaning.stream_for(trial), self._content(), number)
-            opened = self._open_trials[trial] = _OpenTrial(_info_of(trial), rows)
+            opened = self._open_trials[trial] = OpenTrial(_info_of(trial, self._options()), rows)
         config = plain_config(trial.config, self._cleaning.notices)
         outbox.configure(opened.info, config)
         for row in opened.rows.start(config, self._mutated):
@@ -199,11 +200,13 @@ class TrackerLogger(Public, LoggerCallback):
             )
 
 
-def _info_of(trial: Trial) -> TrialInfo:
+def _info_of(trial: Trial, options: Any) -> TrialInfo:
     local_path, storage = str(trial.local_path or ""), getattr(trial, "storage", None)
     lasting_path: str | None = local_path
     if storage is not None:
         is_local = storage.storage_filesystem.type_name == "local"
         lasting_path = storage.trial_fs_path if is_local else None
     experiment = getattr(trial, "experiment_dir_name", None) or "Default"
-    return TrialInfo(trial.trial_id, str(trial), experiment, local_path, lasting_path, time.time())
+    return TrialInfo(
+        trial.trial_id, str(trial), experiment, local_path, lasting_path, time.time(), options
+    )

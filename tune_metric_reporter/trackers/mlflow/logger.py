@@ -1,19 +1,41 @@
 """Ray's MLflow callback, replaced."""
 
 import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ray.air.integrations.mlflow import MLflowLoggerCallback
+from ray.tune.experiment import Trial
 
 from ...tune.pickling import public
 from ..cleaning import Cleaning, Globs
 from ..credentials import keep_secret, without_login
 from ..outbox import Outbox
 from ..service import Service, TrialInfo
-from ..tracker_logger import DEFAULT_UPLOAD_TIMEOUT_S, TrackerLogger
+from ..tracker_logger import DEFAULT_UPLOAD_TIMEOUT_S, OpenTrial, TrackerLogger
 
 _TOKEN, _URI = "MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_URI"
+
+
+class _RunIds(Mapping[Trial, str]):
+    """Each started trial's run id. The first look at one waits for the server."""
+
+    def __init__(self, find: Callable[[TrialInfo], str]) -> None:
+        self.trials: dict[Trial, TrialInfo] = {}
+        self._find = find
+        self._found: dict[Trial, str] = {}
+
+    def __getitem__(self, trial: Trial) -> str:
+        if trial not in self._found:
+            self._found[trial] = self._find(self.trials[trial])
+        return self._found[trial]
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(self.trials)
+
+    def __len__(self) -> int:
+        return len(self.trials)
 
 
 @public
@@ -63,6 +85,7 @@ class DedupMLflowLogger(TrackerLogger, MLflowLoggerCallback):
             self, uri, registry_uri=registry_uri, tracking_token=tracking_token, **options
         )
         self.log_params_on_trial_end = log_params_on_trial_end  # Ray 2.9 has no such argument.
+        self._run_ids = self._trial_runs = _RunIds(str)
         self._arguments.update(options, log_params_on_trial_end=log_params_on_trial_end)
         for name, given in (("tracking_uri", uri), ("registry_uri", registry_uri)):
             shown = self._arguments[name] = given and without_login(given)
@@ -89,10 +112,20 @@ class DedupMLflowLogger(TrackerLogger, MLflowLoggerCallback):
             # MLflow would print a link to each run, password and all.
             os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
         name = self.experiment_name or os.environ.get("MLFLOW_EXPERIMENT_NAME")
-        tags = dict(self.tags or {})
-        return MLflowService(
-            Destination(uri, self.registry_uri, name, tags, self.log_params_on_trial_end)
-        )
+        self.tags = self.tags or {}
+        destination = Destination(uri, self.registry_uri, name, self.log_params_on_trial_end)
+        service = MLflowService(destination)
+        # Subclasses written for Ray's callback read `_trial_runs`, to log more to a trial's run.
+        self._run_ids = self._trial_runs = _RunIds(lambda trial: service.run_of(trial).info.run_id)
+        return service
+
+    def _options(self) -> dict[Any, Any]:
+        return dict(self.tags or {})
+
+    def _start(self, outbox: Outbox, trial: Trial) -> OpenTrial:
+        opened = super()._start(outbox, trial)
+        self._run_ids.trials[trial] = opened.info
+        return opened
 
     def _find_missing_secrets(self) -> None:
         """After `Tuner.restore` in a new process, they have to come from the environment."""

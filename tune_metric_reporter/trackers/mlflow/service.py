@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.tracking import MlflowClient
 from mlflow.utils.credentials import get_default_host_creds
@@ -33,7 +34,6 @@ class Destination(NamedTuple):
     tracking_uri: str
     registry_uri: str | None
     experiment_name: str | None
-    tags: Mapping[Any, Any]
     logs_parameters_last: bool
 
 
@@ -47,6 +47,7 @@ class MLflowService:
         self.metric_names = limits.KeyNames()
         self._experiment_id: str | None = None
         self._preferred_id = os.environ.get("MLFLOW_EXPERIMENT_ID")
+        self._finding = threading.Lock()
 
     @cached_property
     def client(self) -> MlflowClient:
@@ -73,6 +74,17 @@ class MLflowService:
         return status >= 500 or status in _PASSING_CLIENT_ERRORS
 
     def open(self, trial: TrialInfo) -> "MLflowRun":
+        run = self.run_of(trial)
+        if run.info.status != "RUNNING":
+            self.client.update_run(run.info.run_id, status="RUNNING")
+        return MLflowRun(self, run.info.run_id, run.data.params, run.data.tags)
+
+    def run_of(self, trial: TrialInfo) -> Run:
+        """Any thread may call this."""
+        with self._finding:
+            return self._find_or_create(trial)
+
+    def _find_or_create(self, trial: TrialInfo) -> Run:
         """Looks before it creates, which also covers a `create_run` whose answer was lost."""
         experiment_id = self._experiment_id = self._experiment_id or self._experiment(trial)
         # Trial ids repeat between experiments now and then. Folder names also hold the time.
@@ -80,15 +92,13 @@ class MLflowService:
         key = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:24]
         query = f"tags.{TRIAL_TAG} = '{key}'"
         for run in self.client.search_runs([experiment_id], query, max_results=1):
-            self.client.update_run(run.info.run_id, status="RUNNING")
-            return MLflowRun(self, run.info.run_id, run.data.params, run.data.tags)
+            return run
         name = limits.clipped(trial.name, limits.MAX_KEY_BYTES)
-        tags = _texts({**self.destination.tags, "trial_name": trial.name}, limits.MAX_TAG_LENGTH)
+        tags = _texts({**trial.options, "trial_name": trial.name}, limits.MAX_TAG_LENGTH)
         name = tags.pop("mlflow.runName", name)
-        run = self.client.create_run(
+        return self.client.create_run(
             experiment_id, _milliseconds(trial.start_time), {**tags, TRIAL_TAG: key}, name
         )
-        return MLflowRun(self, run.info.run_id, {}, {})
 
     def _experiment(self, trial: TrialInfo) -> str:
         """The same choice as Ray's callback, which has none if no experiment is named."""

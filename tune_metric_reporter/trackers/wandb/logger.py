@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from pyarrow.fs import LocalFileSystem
@@ -69,6 +70,8 @@ class DedupWandbLogger(TrackerLogger, WandbLoggerCallback):
         self.project, self.group, self.kwargs = project, group, kwargs
         self.api_key_path = self.api_key_file = api_key_file
         self.api_key = api_key
+        # Set when a restored experiment has no key.
+        self._is_forced_offline = False
         self.excludes = [excludes] if isinstance(excludes, str) else list(excludes or ())
         self.log_config = log_config
         self.upload_checkpoints = upload_checkpoints or save_checkpoints
@@ -96,30 +99,41 @@ class DedupWandbLogger(TrackerLogger, WandbLoggerCallback):
         """Ray's callback stops its actors here. This one has none."""
 
     def _connect(self) -> Service:
-        from .service import Destination, WandbService
+        from .service import WandbService
 
-        settings = self.kwargs.get("settings") or {}
-        mode = self.kwargs.get("mode") or settings.get("mode") or os.environ.get(_MODE)
+        self._is_forced_offline = False
         try:
-            self._find_key_and_project(mode)
+            self._find_key_and_project(self._mode())
         except ValueError:
             if not self._missing_secrets:
                 raise
-            mode = "offline"
-            self._find_key_and_project(mode)
+            self._is_forced_offline = True
+            self._find_key_and_project("offline")
             self._cleaning.notices.once(
                 "credentials",
                 "The W&B key is not saved with an experiment, so this part of it is logged "
                 f"offline. Set {_KEY} before you restore one.",
             )
-        destination = Destination(
-            {**self.kwargs, "project": self.project, "group": self.group, "mode": mode},
+        return WandbService(self._cleaning.notices)
+
+    def _options(self) -> Any:
+        from .service import Options
+
+        given = {k: copy(v) if isinstance(v, list | dict) else v for k, v in self.kwargs.items()}
+        given["settings"] = _as_dict(given.get("settings") or {})
+        return Options(
+            {"project": self.project, "group": self.group, **given, "mode": self._mode()},
             excludes=[*self._exclude_results, *self.excludes],
             config_keys=self.AUTO_CONFIG_KEYS,
             image_kwargs=self.image_kwargs,
             video_kwargs=self.video_kwargs,
         )
-        return WandbService(destination, self._cleaning.notices)
+
+    def _mode(self) -> str | None:
+        if self._is_forced_offline:
+            return "offline"
+        settings = _as_dict(self.kwargs.get("settings") or {})
+        return self.kwargs.get("mode") or settings.get("mode") or os.environ.get(_MODE)
 
     def _find_key_and_project(self, mode: str | None) -> None:
         """Ray's own set-up, with its hooks. Only the variable tells it that no key is needed."""

@@ -34,7 +34,7 @@ _NOT_IN_IDS = re.compile(r"[/\\#?%:;,'\s]")
 _NOT_IN_ARTIFACT_NAMES = re.compile(r"[^a-zA-Z0-9_.-]")
 
 
-class Destination(NamedTuple):
+class Options(NamedTuple):
     #: For `wandb.init`.
     arguments: Mapping[str, Any]
     #: Keys, or groups of keys, to leave out of rows and of the config.
@@ -52,8 +52,8 @@ class WandbService:
     # One row per call, so that a row that W&B refuses costs no other.
     batch_size = 0
 
-    def __init__(self, destination: Destination, notices: Notices) -> None:
-        self.destination, self.notices = destination, notices
+    def __init__(self, notices: Notices) -> None:
+        self.notices = notices
         self._starting = threading.Lock()
         self._has_said_where = False
 
@@ -76,10 +76,10 @@ class WandbService:
                 pkgutil.resolve_name(hook)(run)
             except Exception as error:
                 self.notices.once(_RUN_INFO_HOOK, f"{_RUN_INFO_HOOK} raised {described(error)}")
-        return WandbRun(self, run, trial)
+        return WandbRun(run, trial, self.notices)
 
     def _arguments(self, trial: TrialInfo) -> dict[str, Any]:
-        given = {k: value for k, value in self.destination.arguments.items() if value is not None}
+        given = {k: value for k, value in trial.options.arguments.items() if value is not None}
         defaults = {
             "id": _NOT_IN_IDS.sub("_", trial.trial_id)[-_MAX_ID_LENGTH:],
             "name": trial.name[-_MAX_NAME_LENGTH:],
@@ -104,14 +104,14 @@ class WandbService:
 
 
 class WandbRun:
-    def __init__(self, service: WandbService, run: Any, trial: TrialInfo) -> None:
-        self._destination, self._notices = service.destination, service.notices
-        self._run, self._trial = run, trial
+    def __init__(self, run: Any, trial: TrialInfo, notices: Notices) -> None:
+        self._run, self._trial, self._notices = run, trial, notices
+        self._options: Options = trial.options
         self._next_number = int(run.step) if run.resumed else 0
         self._config: dict[str, Any] = {}
-        self._excluded = frozenset(self._destination.excludes)
+        self._excluded = frozenset(self._options.excludes)
         curves = [f"{catalog.CONFIG}/{key}" for key in self._excluded]
-        self._left_out = self._excluded.union(self._destination.config_keys, curves)
+        self._left_out = self._excluded.union(self._options.config_keys, curves)
         self._left_out_groups = tuple(f"{key}/" for key in self._left_out)
 
     def configure(self, config: dict[str, Any]) -> None:
@@ -150,7 +150,7 @@ class WandbRun:
         return kept
 
     def _encoded(self, media: dict[str, Any]) -> dict[str, Any]:
-        options, shown = self._destination, {}
+        options, shown = self._options, {}
         for key, value in media.items():
             try:
                 shown[key] = encoded(value, options.image_kwargs, options.video_kwargs)
