@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..metrics import catalog
-from ..metrics.numbers import as_number
+from ..metrics.numbers import as_float, as_number
 
 _TOTAL_OF = {"timesteps_this_iter": "timesteps_total", "episodes_this_iter": "episodes_total"}
 
@@ -55,7 +55,7 @@ class Counters:
         self._iteration = self._iteration_of(result)
         for key, totals in self._totals.items():
             if (total := as_number(result.get(key))) is not None:
-                totals.set(self._iteration, total)
+                totals.set(self._iteration, as_float(total))
 
     def fill(self, result: dict[str, Any]) -> None:
         iteration = self._iteration_of(result)
@@ -69,12 +69,12 @@ class Counters:
         # Where the loop keeps the time itself, its next total will leave this result's time out.
         self._loop_keeps_time |= catalog.TOTAL_TIME in result
         elapsed = 0.0 if is_second and self._loop_keeps_time else time.monotonic() - self._started
-        seconds = as_number(result.setdefault("time_this_iter_s", elapsed)) or 0
+        seconds = as_float(as_number(result.setdefault("time_this_iter_s", elapsed)) or 0)
         self._results_since_restore += 1
         self._seconds_since_restore += seconds
         for increment_key, key in _TOTAL_OF.items():
             if increment_key in result and (step := as_number(result[increment_key])) is not None:
-                total = totals[key] + step
+                total = totals[key] + as_float(step)
                 result.setdefault(key, int(total) if total.is_integer() else total)
         counters = {
             **self._host,

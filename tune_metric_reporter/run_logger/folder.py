@@ -4,7 +4,6 @@ import json
 import pickle
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,7 @@ from ..writers.file_names import RESULT_JSON
 from ..writers.replace import replacing
 
 FORMAT = 1
-PROGRESS_PICKLE = "run_state.pkl"
-
-
-@dataclass
-class Progress:
-    #: What each callback's `get_state` returned, by its class's name.
-    callback_states: dict[str, Any] = field(default_factory=dict)
-    #: The last result's numbers by slash path, for runs whose callbacks write no result.json.
-    last_numbers: dict[str, Any] = field(default_factory=dict)
+CALLBACK_STATES = "run_state.pkl"
 
 
 class RunFolder:
@@ -41,7 +32,7 @@ class RunFolder:
             yield from reader.read()
 
     def read_state(self) -> dict[str, Any]:
-        """The run's ID, status and goal. Empty if it is new."""
+        """The run's ID, status, goal and last result. Empty if it is new."""
         state: dict[str, Any] = {}
         # The ID is in each result too, so a damaged file loses nothing that matters.
         with suppress(FileNotFoundError, ValueError):
@@ -55,17 +46,18 @@ class RunFolder:
     def write_state(self, state: dict[str, Any]) -> None:
         self._replace(RUN_STATE_JSON, json.dumps({**state, "format": FORMAT}, indent=2).encode())
 
-    def read_progress(self) -> Progress:
-        path = self.path / PROGRESS_PICKLE
+    def read_callback_states(self) -> dict[str, Any]:
+        """What each callback's `get_state` returned, by its class's name."""
+        path = self.path / CALLBACK_STATES
         try:
-            return Progress(**pickle.loads(path.read_bytes())) if path.exists() else Progress()
+            return dict(pickle.loads(path.read_bytes())) if path.exists() else {}
         except Exception as error:  # A user's callback may have saved anything.
             message = f"Cannot load {quoted(path)} ({error!r}), so the callbacks start afresh."
-            self._notices.once(PROGRESS_PICKLE, message)
-            return Progress()
+            self._notices.once(CALLBACK_STATES, message)
+            return {}
 
-    def write_progress(self, progress: Progress) -> None:
-        self._replace(PROGRESS_PICKLE, cloudpickle.dumps(vars(progress)))
+    def write_callback_states(self, states: dict[str, Any]) -> None:
+        self._replace(CALLBACK_STATES, cloudpickle.dumps(states))
 
     def _replace(self, name: str, content: bytes) -> None:
         with replacing(self.path / name, self.path) as draft:

@@ -17,7 +17,7 @@ from ..metrics.numbers import as_number
 from ..tune.reporter.metric_reporter import MetricReporter
 from .configs import as_config
 from .counters import Counters
-from .folder import Progress, RunFolder
+from .folder import RunFolder
 from .interrupts import is_interruption
 from .trial import LoopTrial
 
@@ -45,7 +45,8 @@ class Session:
         self._save_at = 0.0
 
         path.mkdir(parents=True, exist_ok=True)
-        self._state, self._progress = self._folder.read_state(), self._folder.read_progress()
+        self._state = self._folder.read_state()
+        self._callback_states = self._folder.read_callback_states()
         # Ray's hooks are typed for its own Trial.
         self.trial: Any = LoopTrial(path, "", self._state.get("num_failures", 0))
         trial = self.trial
@@ -61,7 +62,7 @@ class Session:
     def open(self) -> None:
         """Raises if a callback cannot be set up, or the folder cannot be written."""
         for name, callback in self._callbacks.items():
-            if (state := self._progress.callback_states.get(name)) is not None:
+            if (state := self._callback_states.get(name)) is not None:
                 callback.set_state(state)
             callback.setup(stop=None, num_samples=1, total_num_samples=1)
         self._write_state()
@@ -143,7 +144,7 @@ class Session:
         for result in self._folder.results():
             self._counters.recall(result)
             self._observe(result)
-        last, saved = self.trial.last_result, self._progress.last_numbers
+        last, saved = self.trial.last_result, self._state.get("last_result")
         if saved and (
             not last or saved.get("timestamp", 0) > (as_number(last.get("timestamp")) or 0)
         ):
@@ -167,6 +168,9 @@ class Session:
     def _write_state(self) -> None:
         trial = self.trial
         facts = {name: getattr(trial, name) for name in ("trial_id", "status", "num_failures")}
+        # All that the folder knows of the results, if no callback writes them there.
+        numbers = {key: as_number(value) for key, value in flatten(trial.last_result).items()}
+        facts["last_result"] = {key: value for key, value in numbers.items() if value is not None}
         self._folder.write_state({"metric": None, "mode": None, **self._state, **facts})
 
     def _save(self) -> None:
@@ -175,9 +179,7 @@ class Session:
             self._write_state()
             # A callback that this opening lacks may be back in the next.
             states = {name: callback.get_state() for name, callback in self._callbacks.items()}
-            numbers = {key: as_number(v) for key, v in flatten(self.trial.last_result).items()}
-            last = {key: number for key, number in numbers.items() if number is not None}
-            self._folder.write_progress(Progress(self._progress.callback_states | states, last))
+            self._folder.write_callback_states(self._callback_states | states)
 
     @contextmanager
     def _surviving_faults(self) -> Iterator[None]:
