@@ -265,11 +265,12 @@ def test_a_callback_that_raises_at_the_end_does_not_keep_the_others_from_ending(
     assert recorder.calls[-2:] == ["complete", "TERMINATED"]
 
 
-def test_a_folder_without_logs_keeps_the_last_results_numbers(tmp_path):
+def test_a_folder_without_logs_keeps_the_last_results_numbers(tmp_path, caplog):
     result = {"train": {"loss": np.float32(0.5)}, 1: np.int64(2), "note": "text"}
     run(tmp_path, [{"timesteps_this_iter": 10**400}, result], callbacks=[])
     run(tmp_path, [], callbacks=[])
-    last = json.loads((tmp_path / "run_state.json").read_text())["last_result"]
+    [last] = load_experiment(tmp_path).trials[0].results()
+    assert "only the last result is known" in caplog.text
     assert (last["train/loss"], last["1"], last["training_iteration"]) == (0.5, 2, 2)
 
 

@@ -138,7 +138,7 @@ class StoredTrial(TrialFiles):
                     return latest[0]
                 if file.is_complete:
                     break
-        return self.state.last_result if self.state else {}
+        return self._saved_result
 
     def results(self) -> Iterator[Result]:
         """Every result, in the order written. Those from progress.csv or event files are flat."""
@@ -190,13 +190,13 @@ class StoredTrial(TrialFiles):
                 return chain([first], results)
             self.is_damaged |= file.is_damaged
         self.source = None
-        last = self.state.last_result if self.state else {}
+        last = self._saved_result
         # Tune creates its files empty, so that is a fault only where results are expected.
         if not self.is_damaged and (self.status is None or (last and self.status == "TERMINATED")):
             for name in (name for name in self._text_files if not self.files[name].size):
                 path, self.is_damaged = f"{self.path}/{name}", True
                 self.notices.once((self.path, "empty"), f"{quoted(path)} is empty.")
-        if last and self.status in ("TERMINATED", "ERROR"):
+        if last and (self.status in ("TERMINATED", "ERROR") or not self.state):
             message = "has no results file. Of such a trial, only the last result is known."
             self.notices.once("only the last", f"{quoted(self.name)} {message}")
         return iter([last] if last else [])
@@ -206,6 +206,12 @@ class StoredTrial(TrialFiles):
         config = self._json(self.file_prefix + PARAMS_JSON) or (self.state and self.state.config)
         interval = (config or {}).get("evaluation_interval")
         return PartialConfig({"evaluation_interval": interval} if interval else {})
+
+    @property
+    def _saved_result(self) -> Result:
+        """The last result, as Tune's or a plain loop's state file keeps it."""
+        saved = self.state.last_result if self.state else self._run_state.get("last_result")
+        return saved if type(saved) is dict else {}
 
     @cached_property
     def _run_state(self) -> dict[str, Any]:
