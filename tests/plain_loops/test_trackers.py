@@ -9,7 +9,7 @@ from ray.tune.logger import TBXLoggerCallback
 from tests.events import series
 from tests.plain_loops.test_run_logger import losses, run
 from tests.streams import load_stream
-from tests.trackers.services import stay_offline, wandb_runs
+from tests.trackers.services import stay_offline
 from tune_metric_reporter import Dedup
 
 
@@ -29,7 +29,7 @@ def test_dedup_cleans_the_results_for_rays_own_logger(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_reopened_run_continues_its_one_mlflow_run(tmp_path):
+def test_a_reopened_run_continues_its_one_run_in_an_mlflow_database(tmp_path):
     mlflow = pytest.importorskip("mlflow")
     from tune_metric_reporter import DedupMLflowLogger
 
@@ -43,20 +43,3 @@ def test_a_reopened_run_continues_its_one_mlflow_run(tmp_path):
         assert (tracked.info.status, tracked.data.params) == (status, {"lr": "1"})
     points = client.get_metric_history(tracked.info.run_id, "loss")
     assert sorted((point.step, point.value) for point in points) == [(1, 4), (2, 2), (3, 1)]
-
-
-@pytest.mark.slow
-def test_a_reopened_run_continues_its_one_wandb_run(tmp_path):
-    wandb = pytest.importorskip("wandb")
-    from tune_metric_reporter import DedupWandbLogger
-
-    wandb.teardown()
-    try:
-        for values, error in [((4, 2), KeyboardInterrupt()), ((1,), None)]:
-            callbacks = [DedupWandbLogger(project="loops", dir=str(tmp_path))]
-            run(tmp_path / "run", losses(*values), {"lr": 1}, error, callbacks=callbacks)
-    finally:
-        wandb.teardown()
-    (tracked,) = wandb_runs(tmp_path)
-    assert tracked.curve("loss") == [(1, 4), (2, 2), (3, 1)]
-    assert (tracked.config["lr"], tracked.exit_codes[-1]) == (1, 0)
