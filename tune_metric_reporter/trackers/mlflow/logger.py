@@ -56,6 +56,9 @@ class DedupMLflowLogger(TrackerLogger, MLflowLoggerCallback):
         upload_timeout: The most seconds to wait, at the end, for what has not been sent yet.
     """
 
+    # Subclasses written for Ray's callback read this, to log more to a trial's run.
+    _trial_runs: Any
+
     def __init__(
         self,
         tracking_uri: str | Path | None = None,
@@ -85,7 +88,7 @@ class DedupMLflowLogger(TrackerLogger, MLflowLoggerCallback):
             self, uri, registry_uri=registry_uri, tracking_token=tracking_token, **options
         )
         self.log_params_on_trial_end = log_params_on_trial_end  # Ray 2.9 has no such argument.
-        self._run_ids = self._trial_runs = _RunIds(str)
+        self._run_ids = self._trial_runs = _RunIds(str)  # Empty until `setup`.
         self._arguments.update(options, log_params_on_trial_end=log_params_on_trial_end)
         for name, given in (("tracking_uri", uri), ("registry_uri", registry_uri)):
             shown = self._arguments[name] = given and without_login(given)
@@ -115,7 +118,6 @@ class DedupMLflowLogger(TrackerLogger, MLflowLoggerCallback):
         self.tags = self.tags or {}
         destination = Destination(uri, self.registry_uri, name, self.log_params_on_trial_end)
         service = MLflowService(destination)
-        # Subclasses written for Ray's callback read `_trial_runs`, to log more to a trial's run.
         self._run_ids = self._trial_runs = _RunIds(lambda trial: service.run_of(trial).info.run_id)
         return service
 
