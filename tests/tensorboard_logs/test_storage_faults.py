@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.events import raw_values, series, session
+from tests.events import series, session
 from tests.faults.flaky import Flaky
 from tests.tensorboard_logs.conftest import Trial, log_results
 from tune_metric_reporter import DedupTBLogger
@@ -37,5 +37,4 @@ def test_events_are_written_at_once_and_storage_catches_up(fault, tmp_path, monk
     assert threading.current_thread() not in Flaky.calls
     assert series(stored)["x"] == [(1, 1), (2, 0), (3, 0)]
     assert session(stored)[1] == "success"
-    step, last = [point for point in raw_values(stored) if point[1].tag.endswith("rare")][-1]
-    assert (step, last.WhichOneof("value")) == (2, "obsolete_old_style_histogram")
+    assert not series(stored)["rare"]

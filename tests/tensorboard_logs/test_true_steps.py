@@ -1,5 +1,6 @@
 """Rewinds, as a real TensorBoard draws them with each of its loaders."""
 
+import math
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,9 +9,10 @@ import pytest
 from pyarrow.fs import LocalFileSystem
 from ray import tune
 from ray.tune.schedulers import PopulationBasedTraining
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboardX import SummaryWriter
 
-from tests.events import event_files
+from tests.events import event_files, raw_values
 from tests.inline import inline_actors
 from tests.tensorboard_logs.board import LOADERS, serving
 from tests.tensorboard_logs.conftest import log_results
@@ -148,6 +150,15 @@ def test_only_the_surviving_points_are_drawn_each_at_its_true_step(board, run):
     assert board.points(run, "rare") == [(100, 1), (500, 2)]
     assert [step for step, _ in board.points(run, "spread", "histograms")] == [100, 500]
     assert board.sessions()[run] == ({"lr": 1}, "STATUS_SUCCESS")
+
+
+@pytest.mark.parametrize("run", ["one process", "two processes", "late storage", "format 1"])
+def test_scripts_that_read_the_files_meet_no_invented_value(runs, run):
+    folder, tag = runs.root / run, "ray/tune/rare"
+    points = EventAccumulator(str(folder)).Reload().Scalars(tag)
+    assert [(point.step, point.value) for point in points] == [(100, 1), (500, 2)]
+    raw = [(step, value.simple_value) for step, value in raw_values(folder) if value.tag == tag]
+    assert [point for point in raw if not math.isnan(point[1])] == [(100, 1), (400, 1), (500, 2)]
 
 
 def test_an_undone_iteration_goes_even_if_its_repetition_has_a_higher_step(board):

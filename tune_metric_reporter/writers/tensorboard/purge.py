@@ -6,7 +6,8 @@ TensorBoard has two loaders, and each needs its own signal:
   ignores the first such event of a run.
 - The Rust loader, the default, ignores those events. It drops a tag's points at or beyond the
   step of that tag's next value. A tag that the next result lacks, such as an evaluation's, is
-  therefore given an *eraser*: a value of a kind that neither loader draws.
+  therefore given an *eraser*: a record that this loader files under the tag, but cannot draw.
+  It is no summary value, because a script that reads `value.simple_value` would take it for 0.
 """
 
 from collections.abc import Iterable, Mapping
@@ -54,9 +55,11 @@ class WrittenTags:
         """The records that make both loaders drop the points at `step` and beyond."""
         # A loader learns a tag's kind from its first value. Without the earlier files at hand,
         # that would be the eraser, so a placeholder of the right kind comes first.
-        values = b"".join(self._placeholders.get(t, b"") + wire.eraser(t) for t in sorted(erased))
-        erasers = wire.summary_record(wall_time, step, values) if values else b""
-        return erasers + wire.start_record(wall_time, step)
+        tags = sorted(erased)
+        values = b"".join(self._placeholders.get(tag, b"") for tag in tags)
+        placeholders = wire.summary_record(wall_time, step, values) if values else b""
+        erasers = b"".join(wire.eraser_record(wall_time, step, tag) for tag in tags)
+        return placeholders + erasers + wire.start_record(wall_time, step)
 
     def clear(self) -> None:
         self._last_steps.clear()

@@ -103,11 +103,6 @@ def histogram_header(tag: str, size: int) -> bytes:
     return field_header(1, len(start) + size) + start
 
 
-def eraser(tag: str) -> bytes:
-    """A value that no dashboard shows: an empty `obsolete_old_style_histogram`."""
-    return value(tag, field(3, b""))
-
-
 def summary_record(wall_time: float, step: int, values: bytes) -> bytes:
     start = _WALL_TIME.pack(0x09, wall_time, 0x10) + varint(step) + field_header(5, len(values))
     return _record(start + values)
@@ -121,6 +116,12 @@ def start_record(wall_time: float, step: int) -> bytes:
     """A `SessionLog.START` event."""
     session_log = field(7, integer_field(1, _SESSION_START))
     return _record(double_field(1, wall_time) + integer_field(2, step) + session_log)
+
+
+def eraser_record(wall_time: float, step: int, tag: str) -> bytes:
+    """An empty `TaggedRunMetadata` event, which has a tag and yet is no summary value."""
+    run_metadata = field(8, text_field(1, tag))
+    return _record(double_field(1, wall_time) + integer_field(2, step) + run_metadata)
 
 
 def records(stream: IO[bytes]) -> Iterator[bytes]:
