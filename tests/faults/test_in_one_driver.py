@@ -1,6 +1,5 @@
 """Results reported against results stored, in real Tuner runs that are paused or go wrong."""
 
-import os
 import resource
 import signal
 from pathlib import Path
@@ -11,8 +10,6 @@ from ray.tune.schedulers import PopulationBasedTraining
 
 from tests.events import event_files, series, session
 from tests.faults.counted import Counted, Ledger, assert_nothing_lost
-from tests.faults.server import eventually, tensorboard
-from tests.inline import inline_actors
 from tests.names.scripted import OLD_NAMES
 from tests.tuning import CheckpointConfig, FailureConfig, fit, report
 from tune_metric_reporter import default_callbacks
@@ -25,19 +22,18 @@ def ledger(tmp_path):
     return Ledger(tmp_path / "ledger")
 
 
-def run_pbt(storage, ledger, trials=4, **run_config):
+def run_pbt(storage, ledger):
     scheduler = PopulationBasedTraining(
         **OLD_NAMES, perturbation_interval=300, synch=True, hyperparam_mutations={"lr": [1, 2, 4]}
     )
     return fit(
         tune.with_resources(Counted, {"cpu": 2}),
         storage,
-        {"skill": tune.grid_search(range(trials)), "lr": 0.5},
+        {"skill": tune.grid_search(range(4)), "lr": 0.5},
         {"scheduler": scheduler, "reuse_actors": True},
         callbacks=[*default_callbacks(), ledger],
         stop={"timesteps_total": 1000},
         verbose=0,
-        **run_config,
     )
 
 
@@ -149,50 +145,3 @@ def test_an_outage_warns_once_and_loses_nothing(begin, end, cause, tmp_path, led
     assert len(ledger.serials(grid[0].metrics["trial_id"])) == 8
     assert len(warnings) == 1
     assert all(cause in warning for warning in warnings)
-
-
-@pytest.fixture(scope="module")
-def served_runs(ray_cluster, tmp_path_factory):
-    logdir = tmp_path_factory.mktemp("served")
-    ledger = Ledger(logdir / "ledger")
-
-    def mixed(config):
-        for value in ([3.0, 5.0], 4.0, []):
-            report({"x": value, "serial": 0, "note": "hello"})
-        raise RuntimeError("ends badly")
-
-    options = {"name": "mixed", "callbacks": default_callbacks(), "verbose": 0}
-    with inline_actors():
-        grids = [
-            run_pbt(logdir, ledger, trials=2, name="pbt"),
-            run_retried(logdir, ledger),
-            fit(mixed, logdir, {"shape": (8, 8)}, **options),
-        ]
-    return logdir, [os.path.relpath(result.path, logdir) for grid in grids for result in grid]
-
-
-@pytest.mark.parametrize("fast", [True, False], ids=["rust loader", "python loader"])
-def test_a_real_tensorboard_shows_every_point_and_every_trials_parameters(served_runs, fast):
-    logdir, runs = served_runs
-    with tensorboard(logdir, fast) as query:
-
-        def points(plugin, run, tag):
-            found = query(f"{plugin}/{plugin}", run=run, tag=f"ray/tune/{tag}")
-            return [(step, value) for _, step, value in found]
-
-        for run in runs:
-            expected = series(logdir / run)["serial"]
-            eventually(lambda run=run: points("scalars", run, "serial"), expected)
-        eventually(lambda: [step for step, _ in points("histograms", runs[-1], "x")], [1, 2])
-
-        statuses = ["STATUS_UNKNOWN", "STATUS_SUCCESS", "STATUS_FAILURE"]
-        request = {"allowedStatuses": statuses, "sliceSize": 10}
-
-        def sessions():
-            groups = query("hparams/session_groups", request)["sessionGroups"]
-            return {group["name"]: group["sessions"][0]["status"] for group in groups}
-
-        expected = dict.fromkeys(runs[:-1], "STATUS_SUCCESS") | {runs[-1]: "STATUS_FAILURE"}
-        eventually(sessions, expected)
-        columns = query("hparams/experiment", {"experimentName": ""})["hparamInfos"]
-        assert {column["name"] for column in columns} == {"skill", "lr", "fail_once", "shape"}

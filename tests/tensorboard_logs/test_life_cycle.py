@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ray.tune.logger import TBXLoggerCallback
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from tests.events import event_files, raw_values, series, session
+from tests.events import event_files, series, session
 from tests.tensorboard_logs.conftest import Trial, log_results
 from tune_metric_reporter import DedupTBLogger
 from tune_metric_reporter.writers.append import MAX_OPEN_FILES
@@ -102,12 +103,14 @@ def test_both_loaders_rules_leave_the_surviving_history(moves):
     with tempfile.TemporaryDirectory() as folder:
         curves = series(log_results(folder, results))
         by_rusts_rule = []
-        for step, value in raw_values(folder):
-            key = value.tag.removeprefix("ray/tune/")
-            by_rusts_rule = [p for p in by_rusts_rule if p[0] != key or p[1] < step]
-            by_rusts_rule += [(key, step, value.simple_value)] * value.HasField("simple_value")
+        for path in event_files(folder):
+            for event in LegacyEventFileLoader(str(path)).Load():
+                new = {v.tag: v.simple_value for v in event.summary.value}
+                tags, step = {*new, event.tagged_run_metadata.tag}, event.step
+                by_rusts_rule = [p for p in by_rusts_rule if p[0] not in tags or p[1] < step]
+                by_rusts_rule += [(tag, step, v) for tag, v in new.items() if "hparams" not in tag]
     assert {(key, *point) for key in curves for point in curves[key]} == set(surviving)
-    assert set(by_rusts_rule) == set(surviving)
+    assert set(by_rusts_rule) == {(f"ray/tune/{key}", *point) for key, *point in surviving}
 
 
 def test_the_result_that_triggers_an_exploit_keeps_the_parameters_it_ran_with(tmp_path):

@@ -120,6 +120,8 @@ def write_scripted_runs(root):
     with SummaryWriter(str(root / "own writer")) as writer:
         writer.add_scalar("mine", 7, 500)
     log_results(root / "own writer", FIRST)
+    mixed = [{"x": 1, "spread": value} for value in ([3.0, 5.0], 4.0, [])]
+    log_results(root / "mixed", mixed, {"shape": (8, 8)}, failed=True)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +154,7 @@ def test_only_the_surviving_points_are_drawn_each_at_its_true_step(board, run):
     assert board.sessions()[run] == ({"lr": 1}, "STATUS_SUCCESS")
 
 
-@pytest.mark.parametrize("run", ["one process", "two processes", "late storage", "format 1"])
+@pytest.mark.parametrize("run", ["one process", "two processes", "late storage"])
 def test_scripts_that_read_the_files_meet_no_invented_value(runs, run):
     folder, tag = runs.root / run, "ray/tune/rare"
     points = EventAccumulator(str(folder)).Reload().Scalars(tag)
@@ -185,6 +187,16 @@ def test_a_purge_from_step_zero_spares_the_hparams_row(board):
 def test_a_scripts_own_event_file_is_left_alone(board):
     (point,) = board.get("plugin/scalars/scalars", run="own writer", tag="mine")
     assert point[1:] == [500, 7]
+
+
+def test_a_number_under_a_histograms_key_is_drawn(board):
+    assert [step for step, _ in board.points("mixed", "spread", "histograms")] == [1, 2]
+
+
+def test_hparams_shows_a_failure_and_the_parameters_of_all_trials(board):
+    assert board.sessions()["mixed"] == ({"shape": "(8, 8)"}, "STATUS_FAILURE")
+    columns = board.get("plugin/hparams/experiment", {"experimentName": ""})["hparamInfos"]
+    assert {column["name"] for column in columns} == {"lr", "fault", "shape"}
 
 
 @pytest.mark.parametrize("trial", ["retried", "restored"])
