@@ -64,7 +64,7 @@ def test_rows_are_on_disk_but_out_of_tunes_sight_until_the_stored_ones_are_merge
     assert logged(stored) == [1]
 
     step_until(driver, lambda: len(caplog.messages) == 2)
-    assert all("could not use storage: ServiceUnavailable" in text for text in caplog.messages)
+    assert all("loggers could not use storage: ServiceUnavailable" in m for m in caplog.messages)
     Flaky.refused, clock.now = set(), 1
     step_until(driver, lambda: {"result.json", "progress.csv"} <= set(os.listdir(staging)))
     driver.report(*rows(4))
@@ -99,7 +99,7 @@ def test_the_run_ends_although_storage_hangs(trial, monkeypatch, caplog):
     Flaky.answering.clear()
     Driver(trial, is_new_run=True).report(*rows(1)).end()
     Flaky.answering.set()
-    assert "could not store all of its files" in caplog.messages[-1]
+    assert "Could not store all the logs" in caplog.messages[-1]
 
 
 def test_a_refused_folder_does_not_stop_the_last_copy(trial, stored, caplog):
@@ -120,7 +120,7 @@ def test_one_trial_that_storage_refuses_does_not_keep_the_others_out(tmp_path, c
         logger.log_trial_end(trial)
     logger.on_experiment_end(trials)
     assert len(list(tmp_path.glob("s*/progress.csv"))) == 39
-    assert "could not store all of its files" in caplog.messages[-1]
+    assert "Could not store all the logs" in caplog.messages[-1]
 
 
 def test_rows_that_storage_never_took_are_stored_by_the_next_restore(

@@ -159,9 +159,9 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
         is_stored = store_all(folders, self._file_patterns(), is_merged, self._warn_of_storage)
         if not (is_stored and is_merged):
             staging = os.path.commonpath([folder.drafts for folder in folders])
-            self._tell(
-                "unstored",
-                f"could not store all of its files. They are in {quoted(staging)}, "
+            self._notices.once(
+                (TrialLogger, "unstored"),
+                f"Could not store all the logs. They are in {quoted(staging)}, "
                 "from where Tuner.restore on this machine takes them.",
             )
         if lost := +self._lost_rows:
@@ -229,10 +229,10 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
         )
 
     def _warn_of_storage(self, error: Exception) -> None:
-        self._tell(
-            "storage",
-            f"could not use storage: {type(error).__name__}: {error}. Rows still go to the local "
-            "disk, and are stored when storage answers.",
+        self._notices.once(
+            (TrialLogger, "storage"),
+            f"The loggers could not use storage: {type(error).__name__}: {error}. Rows still go "
+            "to the local disk, and are stored when storage answers.",
         )
 
     def _tell(self, topic: Hashable, predicate: str) -> None:
