@@ -23,6 +23,7 @@ def test_scalars_and_histograms_arrive(tmp_path):
             with wandb.init(dir=tmp_path, sync_tensorboard=True):
                 folder = log_results(tmp_path / "trial", results, {"lr": 1})
         finally:
+            wandb.tensorboard.unpatch()  # The patch outlives the run, and would reach other tests.
             wandb.teardown()
     (run,) = wandb_runs(tmp_path)
     rows = [{key.rpartition("ray/tune/")[2]: value for key, value in r.items()} for r in run.rows]
