@@ -1,6 +1,7 @@
 """A trial that keeps its own record of each result, to hold the three logs against."""
 
 import json
+import math
 import os
 import signal
 import threading
@@ -107,9 +108,9 @@ def stored_serials(folder):
     """The serials in a trial's three logs, which must agree."""
     rows = stored_rows(type("Result", (), {"path": folder}))
     table = pd.read_csv(Path(folder, "progress.csv"))
-    # With the points that TensorBoard hides after a rewind, but without the marks that hide them.
+    # With the points that TensorBoard hides after a rewind, but without the NaN placeholders.
     values = (v.simple_value for _, v in raw_values(folder) if v.tag == "ray/tune/serial")
-    charted = [value for value in values if value > 0]
+    charted = [value for value in values if not math.isnan(value)]
     assert [row["serial"] for row in rows] == table["serial"].tolist() == charted
     assert table["late"].fillna(0).tolist() == [row.get("late", 0) for row in rows]
     return charted

@@ -3,6 +3,7 @@
 Import it only when needed: tensorboardX is slow to import.
 """
 
+import math
 import re
 import struct
 from bisect import bisect_left
@@ -68,7 +69,6 @@ class EventResults(ResultFile):
         point = None
         for event in self._events():
             values = dict(self._values(event.summary.value))
-            values = {path: value for path, value in values.items() if value is not None}
             # The curve of a parameter is filled in backwards when the parameter first changes.
             if all(path.startswith(_PARAMETER) for path in values):
                 continue
@@ -108,13 +108,12 @@ class EventResults(ResultFile):
                 self.parameters = self.parameters or _parameters(value.metadata.plugin_data.content)
             elif not tag.startswith(prefix):
                 continue
-            elif kind == "obsolete_old_style_histogram":
-                yield tag.removeprefix(prefix), None  # How our logger takes back a value.
-            elif kind == "simple_value":
+            # A NaN, an empty histogram and an empty image are the placeholders of a purge.
+            elif kind == "simple_value" and not math.isnan(value.simple_value):
                 yield tag.removeprefix(prefix), value.simple_value
             elif kind == "tensor" and (number := _scalar_in(value.tensor)) is not None:
                 yield tag.removeprefix(prefix), number
-            elif kind in ("histo", "image"):
+            elif kind in ("histo", "image") and getattr(value, kind).ByteSize():
                 value.ClearField("tag")
                 name = "histogram" if kind == "histo" else kind
                 yield tag.removeprefix(prefix), StoredValue(name, value.SerializeToString())

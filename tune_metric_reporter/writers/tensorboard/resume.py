@@ -53,7 +53,7 @@ class Earlier:
                 elif tag in (hparams.START_TAG, hparams.END_TAG):
                     self.sessions.add(tag)
                 elif tag.startswith(prefix) and (placeholder := _placeholder(value)):
-                    last_steps[tag], placeholders[tag] = step, placeholder + wire.withdrawal(tag)
+                    last_steps[tag], placeholders[tag] = step, placeholder
 
 
 def _placeholder(value: Any) -> bytes:

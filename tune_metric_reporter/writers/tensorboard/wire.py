@@ -103,11 +103,6 @@ def histogram_header(tag: str, size: int) -> bytes:
     return field_header(1, len(start) + size) + start
 
 
-def withdrawal(tag: str) -> bytes:
-    """An empty `obsolete_old_style_histogram`: tells our own reader to skip the value before it."""
-    return value(tag, field(3, b""))
-
-
 def summary_record(wall_time: float, step: int, values: bytes) -> bytes:
     start = _WALL_TIME.pack(0x09, wall_time, 0x10) + varint(step) + field_header(5, len(values))
     return _record(start + values)
