@@ -6,6 +6,8 @@ take turns in a fixed order, so a run is also repeatable.
 """
 
 import os
+import random
+import time
 import traceback
 import uuid
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ from ray.exceptions import RayTaskError
 from ray.train._internal import session
 from ray.train._internal.storage import StorageContext
 from ray.tune.execution import tune_controller
+from ray.tune.trainable import trainable
 
 
 class _Actor:
@@ -71,6 +74,18 @@ def _oldest(futures, **_):
     return sorted(futures, key=lambda future: future.binary()[:-5:-1])[:1], []
 
 
+def _uneven_clock():
+    """A step that does nothing takes the same few microseconds in every trial, unlike real ones."""
+    rng, lead = random.Random(0), 0.0
+
+    def now():
+        nonlocal lead
+        lead += rng.uniform(0, 0.002)
+        return time.time() + lead
+
+    return SimpleNamespace(**vars(time) | {"time": now})
+
+
 @contextmanager
 def inline_actors(cpus=4):
     """Needs a running Ray, for its object store. `cpus` trials run at a time."""
@@ -91,6 +106,7 @@ def inline_actors(cpus=4):
         patch.object(actor_manager, "ray", stand_in),
         patch.object(actor_manager, "random", SimpleNamespace(shuffle=lambda futures: None)),
         patch.object(StorageContext, "__init__", init_storage),
+        patch.object(trainable, "time", _uneven_clock()),
         patch.dict(os.environ, environment),
     ):
         yield

@@ -11,16 +11,21 @@ from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 
 from tests.events import histograms, series
 from tests.names.test_schedulers import pbt
-from tests.tuning import HAS_NEW_STACK, RAY_VERSION, RunConfig, fit, stored_rows, tiny_ppo
+from tests.tuning import (
+    HAS_NEW_STACK,
+    RAY_VERSION,
+    RunConfig,
+    counts_steps_once,
+    fit,
+    stored_rows,
+    tiny_ppo,
+)
 from tune_metric_reporter import DedupTBLogger, MetricReporter, default_callbacks, resolve_metric
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("inline")]
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 STACKS = {"new stack": True, "old stack": False} if HAS_NEW_STACK else {"old stack": False}
-counts_steps_once = pytest.mark.skipif(
-    (2, 40) <= RAY_VERSION < (2, 53), reason="RLlib counts its steps twice after a restore"
-)
 
 
 @pytest.fixture(autouse=True)
@@ -29,10 +34,10 @@ def wide_console(monkeypatch):
 
 
 def final_table(output):
-    """The last row of the last table, by header."""
+    """The best row of the last table, by header."""
     lines = output.splitlines()
-    header = [line for line in lines if line.startswith("Trial name")][-1]
-    row = [line for line in lines if "TERMINATED" in line][-1]
+    at = max(at for at, line in enumerate(lines) if line.startswith("Trial name"))
+    header, row = lines[at], next(line for line in lines[at:] if "TERMINATED" in line)
     return dict(zip(re.split(r"\s{2,}", header), re.split(r"\s{2,}", row), strict=True))
 
 

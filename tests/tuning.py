@@ -6,11 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 import ray
 from ray import train, tune
 
 RAY_VERSION = tuple(int(part) for part in ray.__version__.split(".")[:2])
 HAS_NEW_STACK = RAY_VERSION >= (2, 40)
+counts_steps_once = pytest.mark.skipif(
+    (2, 40) <= RAY_VERSION < (2, 53), reason="RLlib counts its steps twice after a restore"
+)
 
 _api = tune if hasattr(tune, "RunConfig") else train
 RunConfig, CheckpointConfig = _api.RunConfig, _api.CheckpointConfig

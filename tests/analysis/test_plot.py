@@ -118,7 +118,7 @@ def test_bad_files_are_refused(sweep, matplotlib):
 def test_a_missing_extra_is_named(sweep, monkeypatch):
     monkeypatch.setitem(sys.modules, "plotext", None)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "tune-metric-reporter[plot]" in error_of("plot", sweep)
+    assert "pip install matplotlib" in error_of("plot", sweep)
     with pytest.raises(ImportError, match=r"needs matplotlib.*\[plot\]"):
         load_experiment(sweep).plot()
 

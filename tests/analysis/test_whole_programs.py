@@ -45,4 +45,4 @@ def test_without_the_extra_the_demo_says_how_to_get_the_plot(tmp_path, monkeypat
     _print_answers(write_sweep(tmp_path, by_seed({1: [1, 2], 2: [30, 31]})))
     output = capsys.readouterr().out
     assert "lr=2 is clearly ahead." in output
-    assert "pip install 'tune-metric-reporter[plot]' && tune-metrics plot" in output
+    assert "pip install matplotlib 'plotext<6' && tune-metrics plot" in output

@@ -117,6 +117,14 @@ def test_a_rewind_drops_what_was_abandoned(result, rewound, cloned, superseded_f
     assert ((reading := stream.last("a")) and reading.value) == last
 
 
+@pytest.mark.parametrize(("lr", "cloned"), [(0.1, False), (0.2, True)])
+def test_a_clone_whose_donor_took_exactly_as_long_is_known_by_its_config(lr, cloned):
+    stream = TrialStream()
+    stream.push(tuned(1, seconds=1e-5, config={"lr": 0.1, "model": object()}))
+    result = tuned(2, since_restore=1, seconds=1e-5, config={"lr": lr, "model": object()})
+    assert stream.push(result).cloned == cloned
+
+
 def test_an_undone_iteration_is_superseded_though_its_repetition_lies_further_on():
     stream = TrialStream()
     for iteration, steps in ((1, 200), (2, 290)):

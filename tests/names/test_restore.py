@@ -6,7 +6,7 @@ import pytest
 
 from tests.tuning import run_driver
 
-pytestmark = pytest.mark.integration
+pytestmark = pytest.mark.slow
 
 DRIVER = """
 import json, os, signal, sys
@@ -17,7 +17,6 @@ confine_ray()
 os.environ["TUNE_GLOBAL_CHECKPOINT_S"] = "0"
 from ray import tune
 from ray.tune.schedulers import PopulationBasedTraining
-from tests.inline import inline_actors
 from tests.names.scripted import OLD_NAMES, Scripted
 from tests.tuning import CheckpointConfig, fit
 from tune_metric_reporter import MetricResolver
@@ -34,7 +33,7 @@ class StopByRealName(tune.Callback):
         for trial in trials:
             trial.stopping_criterion = {"num_env_steps_sampled_lifetime": 900}
 
-with local_ray(), inline_actors():
+with local_ray():
     if phase == "begin":
         scheduler = PopulationBasedTraining(
             **OLD_NAMES, perturbation_interval=int(interval), synch=True,
@@ -64,6 +63,7 @@ def drive(storage, phase, interval):
     return json.loads((storage / f"{phase}.json").read_text())
 
 
+@pytest.mark.integration
 def test_names_resolve_after_a_restore_in_a_new_process(tmp_path):
     assert sorted(last.get("skill", 1) for last in drive(tmp_path, "begin", 800))[0] == 1
     after = drive(tmp_path, "restore", 800)

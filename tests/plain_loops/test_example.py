@@ -9,12 +9,13 @@ from unittest.mock import patch
 import pytest
 
 from tests.events import series, session
-from tests.tuning import tiny_ppo
+from tests.tuning import counts_steps_once, tiny_ppo
 from tune_metric_reporter import get_metric, load_experiment
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plain_loop.py"
 
 
+@counts_steps_once
 @pytest.mark.integration
 def test_a_ppo_loop_that_is_interrupted_and_resumed_gives_one_true_curve(ray_cluster, tmp_path):
     from ray.rllib.algorithms.ppo import PPO

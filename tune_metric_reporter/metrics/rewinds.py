@@ -7,12 +7,15 @@ from enum import Enum, auto
 from typing import Any
 
 from . import catalog
+from .flatten import flatten_tree
 from .numbers import as_number
 
 # How many results back a trial's own checkpoint can be told from another trial's.
 REMEMBERED_RESULTS = 1000
 # A spreadsheet saves fewer digits than Tune wrote.
 _ROUNDING = 1e-7
+# Two trials that have run for less than this may agree on their time to the clock's last digit.
+_BRIEF_S = 0.02
 
 
 class Rewind(Enum):
@@ -33,6 +36,7 @@ class RewindFinder:
         #: The latest result's iteration. Results that have none are counted.
         self.iteration = 0
         self._total_times: deque[Any] = deque(maxlen=REMEMBERED_RESULTS)
+        self._config: Any = None
 
     def follow(self, result: Mapping[Any, Any]) -> Rewind | None:
         previous, iteration = self.iteration, result.get(catalog.ITERATION)
@@ -42,6 +46,7 @@ class RewindFinder:
         if (undone or result.get("iterations_since_restore") == 1) and self._total_times:
             rewind = self._rewind(result, undone)
         self._total_times.append(result.get(catalog.TOTAL_TIME))
+        self._config = result.get(catalog.CONFIG)
         return rewind
 
     def _rewind(self, result: Mapping[Any, Any], undone: int) -> Rewind | None:
@@ -54,6 +59,14 @@ class RewindFinder:
             before, spent, total = (as_number(value) or math.nan for value in seconds)
             if abs(before + spent - total) > _ROUNDING * total:
                 return Rewind.CLONED
+            if before < _BRIEF_S and _numbers(result.get(catalog.CONFIG)) != _numbers(self._config):
+                return Rewind.CLONED
         if undone == 1 and (as_number(result.get("iterations_since_restore")) or 0) > 1:
             return None  # A second result of one iteration, such as its validation.
         return Rewind.RETRIED if undone > 0 else None
+
+
+def _numbers(config: Any) -> dict[str, Any]:
+    """What PBT changes in a clone's config. Copies of other objects need not be equal."""
+    values = flatten_tree(config).items() if isinstance(config, Mapping) else ()
+    return {path: n for path, value in values if (n := as_number(value)) is not None and n == n}

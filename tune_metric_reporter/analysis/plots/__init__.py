@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-INSTALL = "pip install 'tune-metric-reporter[plot]'"
+INSTALL = "pip install matplotlib 'plotext<6'"
 
 
 class MissingExtraError(ImportError):

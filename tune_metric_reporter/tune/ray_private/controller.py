@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from ray.tune.experiment import Trial
 
 from .names import Part, is_available
+from .trials import ranking_unscored_checkpoints_last
 
 _TRAINING_METHODS = ("train", "train_buffered")
 
@@ -147,11 +148,6 @@ def _wrap_results(cls: Any) -> None:
 @cache
 def _wrap_checkpoints(cls: Any) -> None:
     save = cls._process_trial_save
-    log = logging.getLogger("ray.train._internal.checkpoint_manager")
-
-    def is_news(record: logging.LogRecord) -> bool:
-        # Ray logs an error, with every key of the result, for each checkpoint without a score.
-        return "checkpoint_score_attr" not in record.getMessage()
 
     @wraps(save)
     def process_save(runner: Any, trial: Trial, checkpoint_value: Any) -> Any:
@@ -160,11 +156,8 @@ def _wrap_checkpoints(cls: Any) -> None:
             return save(runner, trial, checkpoint_value)
         ours = _interceptor_of(runner)
         checkpoint_value.metrics = ours.prepare_checkpoint(trial, checkpoint_value.metrics)
-        log.addFilter(is_news)
-        try:
+        with ranking_unscored_checkpoints_last(trial):
             return save(runner, trial, checkpoint_value)
-        finally:
-            log.removeFilter(is_news)
 
     cls._process_trial_save = process_save
 

@@ -62,6 +62,7 @@ PRIVATE_NAMES = (
     PrivateNames(Part.CHECKPOINTS, _CONTROLLER, "_process_trial_save"),
     PrivateNames(Part.CHECKPOINTS, _METADATA, "checkpoint_manager"),
     PrivateNames(Part.CHECKPOINTS, _CHECKPOINTS, "_checkpoint_config latest_checkpoint_result"),
+    PrivateNames(Part.CHECKPOINTS, _CHECKPOINTS, "_get_checkpoint_score"),
     PrivateNames(Part.BEST_CHECKPOINT, _METADATA, "checkpoint_manager"),
     PrivateNames(Part.BEST_CHECKPOINT, _CHECKPOINTS, "best_checkpoint_results"),
     PrivateNames(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from ray.tune.stopper import CombinedStopper, ExperimentPlateauStopper, TrialPla
 
 from ...metrics.flatten import flatten_tree
 from .names import Part, is_available
+from .overrides import overridden
 
 _RANKING = AsyncHyperBandScheduler, HyperBandScheduler, MedianStoppingRule, PopulationBasedTraining
 
@@ -89,16 +90,6 @@ def excuse_from_meeting(scheduler: Any, trials: Iterable[Trial]) -> None:
         scheduler._trial_state[trial].last_train_time = scheduler._next_perturbation_sync
 
 
-@contextmanager
-def _overridden(scheduler: Any, name: str, method: Any) -> Iterator[None]:
-    """Only for the block, so that the user's scheduler is left as it was and can be pickled."""
-    setattr(scheduler, name, method)
-    try:
-        yield
-    finally:
-        delattr(scheduler, name)
-
-
 def pbt_ranking_nan_last(scheduler: Any) -> AbstractContextManager[None]:
     """A context in which PBT and PB2 replace a diverged trial, and never clone one.
 
@@ -114,12 +105,12 @@ def pbt_ranking_nan_last(scheduler: Any) -> AbstractContextManager[None]:
         upper = [trial for trial in upper if states[trial].last_score > -math.inf]
         return (lower, upper) if upper else ([], [])
 
-    return _overridden(scheduler, "_quantiles", with_nan_last)
+    return overridden(scheduler, "_quantiles", with_nan_last)
 
 
 def median_rule_judging_by(scheduler: Any, score: float) -> AbstractContextManager[None]:
     """A context in which MedianStoppingRule takes `score` for the trial's best so far."""
-    return _overridden(scheduler, "_best_result", lambda trial: score)
+    return overridden(scheduler, "_best_result", lambda trial: score)
 
 
 def single_stoppers(stopper: Any) -> list[Any] | None:

@@ -3,14 +3,17 @@
 import copy
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cache, wraps
 from typing import Any
 
 from ray.tune import ExperimentAnalysis
 from ray.tune.experiment import Trial
+from ray.tune.utils import flatten_dict
 
 from ...metrics.flatten import value_at
 from .names import Part, is_available
+from .overrides import overridden
 
 
 def stored_result(trial: Trial) -> Mapping[str, Any]:
@@ -42,6 +45,24 @@ def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
     """The metrics that the trial was, or would be, restored with."""
     latest = _checkpoints(trial).latest_checkpoint_result
     return (latest and latest.metrics) or {}
+
+
+def ranking_unscored_checkpoints_last(trial: Trial) -> AbstractContextManager[None]:
+    """A context in which a checkpoint without the score attribute is the first to be deleted.
+
+    Older Rays take it for the best if lower scores are better, and all log an error about it.
+    """
+    manager, attribute = _checkpoints(trial), checkpoint_score_attribute(trial)
+    score = manager._get_checkpoint_score
+
+    def score_or_worst(checkpoint: Any) -> Any:
+        metrics = checkpoint.metrics
+        has_score = value_at(metrics, attribute or "") is not None
+        if has_score or flatten_dict(metrics).get(attribute) is not None:
+            return score(checkpoint)
+        return True, -math.inf  # Ray gives (False, ...) to NaN.
+
+    return overridden(manager, "_get_checkpoint_score", score_or_worst)
 
 
 def kept_checkpoints(trial: Trial) -> list[tuple[Any, Mapping[str, Any]]]:
