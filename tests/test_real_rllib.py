@@ -145,7 +145,8 @@ def test_a_tracked_metric_reaches_the_table_tensorboard_and_pbt(new_stack, tmp_p
         config.training(lr=tune.grid_search([1e-5, 1e-3])),
         {"scheduler": scheduler},
         stop={"effort_count": 5, "timesteps_total": 640},
-        **ours(),
+        progress_reporter=MetricReporter(),
+        callbacks=default_callbacks(),  # Ray's JSON logger loses rows under PBT.
     )
     assert final_table(capsys.readouterr().out)["effort_mean"].startswith("200")
     # The third iteration was a gap, so PBT ranked the trials at the fourth.

@@ -119,7 +119,7 @@ def test_a_missing_extra_is_named(sweep, monkeypatch):
     monkeypatch.setitem(sys.modules, "plotext", None)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "pip install matplotlib" in error_of("plot", sweep)
-    with pytest.raises(ImportError, match=r"needs matplotlib.*\[plot\]"):
+    with pytest.raises(ImportError, match=r"needs matplotlib.*pip install"):
         load_experiment(sweep).plot()
 
 
