@@ -22,7 +22,9 @@ from tests.names.test_schedulers import IN_TURN, pbt, skills
 from tests.streams import load_stream
 from tests.tuning import Checkpoint, CheckpointConfig, fit, report, stored_rows
 from tune_metric_reporter import (
+    Dedup,
     DedupTBLogger,
+    LosslessCSVLogger,
     MetricNotFoundError,
     MetricResolver,
     default_callbacks,
@@ -318,6 +320,7 @@ def logged(result):
 @pytest.mark.parametrize("ours_first", [True, False])
 def test_rays_loggers_beside_ours_write_nothing_twice(ours_first, tmp_path):
     rays = [JsonLoggerCallback(), CSVLoggerCallback(), TBXLoggerCallback(), DedupTBLogger()]
+    rays += [Dedup(JsonLoggerCallback()), type("Own", (LosslessCSVLogger,), {})()]
     callbacks = default_callbacks() + rays if ours_first else rays + default_callbacks()
     assert logged(replay(tmp_path, [{"loss": 1}] * 3, callbacks=callbacks)) == (3, 3, 3)
 

@@ -21,16 +21,20 @@ def logging_once(callbacks: Sequence[Any]) -> list[Any]:
     """The callbacks to call in place of these. Each keeps its index, by which Tune stores state."""
     adapted: list[Any] = [_WithoutAliases(c) if _charts_aliases(c) else c for c in callbacks]
     for base in _REPLACED:
-        found = [at for at, callback in enumerate(callbacks) if issubclass(type(callback), base)]
-        ours = [at for at in found if isinstance(callbacks[at], Public)]
+        # `Dedup(callback)` passes for its callback with `isinstance`, but not with `type`.
+        found = [at for at, callback in enumerate(callbacks) if isinstance(callback, base)]
+        public = [at for at in found if isinstance(callbacks[at], Public)]
+        ours = [at for at in public if issubclass(type(callbacks[at]), base)]
         if not ours:
             continue
+        # A user's subclass of our logger does all that our logger does.
+        ours.sort(key=lambda at: type(callbacks[at]) is callbacks[at]._public_class)
         logger, subclasses = callbacks[ours[0]], {}
         for at in found:
             other = callbacks[at]
-            if type(other) is base or (at in ours[1:] and _writes_the_same(other, logger)):
+            if other.__class__ is base or (at in ours[1:] and _writes_the_same(other, logger)):
                 adapted[at] = Callback()
-            elif at not in ours:
+            elif at not in public:
                 adapted[at] = subclasses[at] = _Subclass(other, base)
         if subclasses:
             # Results wait for the last of them, so that each sees what it would have seen.
@@ -47,9 +51,9 @@ def _charts_aliases(callback: Any) -> bool:
 
 
 def _writes_the_same(first: Any, second: Any) -> bool:
-    """Two TensorBoard loggers may differ in their prefix. Two text loggers share one file."""
+    """Whether `second` makes `first` needless. Only TensorBoard loggers have files of their own."""
     has_own_charts = first._arguments != second._arguments and isinstance(first, TBXLoggerCallback)
-    return type(first) is type(second) and not has_own_charts
+    return isinstance(second, type(first)) and not has_own_charts
 
 
 class _WithoutAliases(Proxy):
