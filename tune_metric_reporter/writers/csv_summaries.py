@@ -1,6 +1,7 @@
 """Decides whether progress.csv holds a value in full, or only its shape and type."""
 
 from collections import deque
+from numbers import Real
 from typing import Any
 
 from ..metrics.notices import Notices
@@ -15,7 +16,6 @@ MAX_LIST_ITEMS = 5000
 MAX_GRID_ITEMS = 500
 
 _LISTS = (list, tuple, set, deque)
-_SCALARS = frozenset({float, int, str})
 
 
 def value_cell(value: Any, path: str, notices: Notices) -> str:
@@ -44,6 +44,10 @@ def _list_cell(items: Any, path: str, notices: Notices) -> str:
     return repr(items if contents and tuple not in contents[0] else jsonable(items, path, notices))
 
 
+def _is_scalar(kind: type) -> bool:
+    return issubclass(kind, str | Real)  # numpy's numbers too, which fill RLlib's lists.
+
+
 def _item_count(items: Any) -> int:
     """Counts the items of nested lists and arrays, and stops once there are too many."""
     count, waiting = 0, [items]
@@ -52,7 +56,7 @@ def _item_count(items: Any) -> int:
         if isinstance(value, (*_LISTS, dict)):
             count += len(value)
             inner = value.values() if isinstance(value, dict) else value
-            if count <= MAX_LIST_ITEMS and not _SCALARS.issuperset(map(type, inner)):
+            if count <= MAX_LIST_ITEMS and not all(map(_is_scalar, set(map(type, inner)))):
                 waiting += inner
         elif getattr(value, "ndim", 0) and (array := as_array(value)) is not None:
             count += array.size
