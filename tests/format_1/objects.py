@@ -1,4 +1,7 @@
-"""The objects in objects.pkl. Run with the package of format 1, this wrote that file."""
+"""The objects in objects.pkl. Run with the package of format 1, this wrote that file.
+
+It ran on Python 3.10, because format 1 pickled regular expressions that later Pythons spell anew.
+"""
 
 import pickle
 from pathlib import Path

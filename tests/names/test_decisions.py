@@ -153,6 +153,16 @@ def test_the_best_checkpoint_is_the_best_one_that_was_validated(name, results, t
     assert best.path.endswith("checkpoint_000003")
 
 
+@pytest.mark.integration
+@pytest.mark.parametrize(("order", "best"), [("max", 2), ("min", 4)])
+def test_a_nested_score_ranks_checkpoints_and_is_stored_once(order, best, tmp_path):
+    results = [{"x": 0}, {"val": {"loss": 9}}, {"x": 0}, {"val": {"loss": 1}}, {"x": 0}]
+    config = CheckpointConfig(1, "val/loss", order)
+    (result,) = run_trials(tmp_path, [results], checkpoint_config=config)
+    assert kept(result) == [best]
+    assert "val/loss" not in result.best_checkpoints[0][1]
+
+
 def test_a_repeated_evaluation_scores_no_checkpoint(tmp_path):
     name = "evaluation/episode_reward_mean"
     results = [{"evaluation": rewards(value)[0]} for value in (NAN, 9, 9, 1, 1)]
@@ -361,7 +371,8 @@ def test_a_plateau_of_a_metric_that_comes_now_and_then_is_found(tmp_path):
 
 
 def test_rays_trackers_get_no_alias(tmp_path):
-    mlflow = pytest.importorskip("ray.air.integrations.mlflow")
+    pytest.importorskip("mlflow")
+    from ray.air.integrations import mlflow
 
     class Listening(mlflow.MLflowLoggerCallback):
         setup = log_trial_start = log_trial_end = lambda *args, **info: None

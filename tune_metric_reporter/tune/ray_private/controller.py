@@ -156,7 +156,7 @@ def _wrap_checkpoints(cls: Any) -> None:
             return save(runner, trial, checkpoint_value)
         ours = _interceptor_of(runner)
         checkpoint_value.metrics = ours.prepare_checkpoint(trial, checkpoint_value.metrics)
-        with ranking_unscored_checkpoints_last(trial):
+        with ranking_unscored_checkpoints_last(trial, checkpoint_value.metrics):
             return save(runner, trial, checkpoint_value)
 
     cls._process_trial_save = process_save

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any
 
@@ -47,22 +47,39 @@ def latest_checkpoint_metrics(trial: Trial) -> Mapping[str, Any]:
     return (latest and latest.metrics) or {}
 
 
-def ranking_unscored_checkpoints_last(trial: Trial) -> AbstractContextManager[None]:
-    """A context in which a checkpoint without the score attribute is the first to be deleted.
+@contextmanager
+def ranking_unscored_checkpoints_last(trial: Trial, metrics: dict[str, Any]) -> Iterator[None]:
+    """A context for registering a checkpoint, in which one without a score is the first to go.
 
-    Older Rays take it for the best if lower scores are better, and all log an error about it.
+    Some Rays, such as 2.46, take it for the best if lower scores are better. Others, such as 2.60,
+    do so whenever the score is not at the top of `metrics`, so it is put there for the moment.
     """
     manager, attribute = _checkpoints(trial), checkpoint_score_attribute(trial)
+    if not attribute:
+        yield
+        return
     score = manager._get_checkpoint_score
 
-    def score_or_worst(checkpoint: Any) -> Any:
-        metrics = checkpoint.metrics
-        has_score = value_at(metrics, attribute or "") is not None
-        if has_score or flatten_dict(metrics).get(attribute) is not None:
-            return score(checkpoint)
-        return True, -math.inf  # Ray gives (False, ...) to NaN.
+    def reported(metrics: dict[str, Any]) -> Any:
+        value = value_at(metrics, attribute)
+        return flatten_dict(metrics).get(attribute) if value is None else value
 
-    return overridden(manager, "_get_checkpoint_score", score_or_worst)
+    def score_or_worst(checkpoint: Any) -> Any:
+        # Ray's scores are pairs, which begin with False for NaN.
+        return (True, -math.inf) if reported(checkpoint.metrics) is None else score(checkpoint)
+
+    is_lent = attribute not in metrics
+    if is_lent:
+        metrics[attribute] = reported(metrics)
+    try:
+        with overridden(manager, "_get_checkpoint_score", score_or_worst):
+            yield
+    finally:
+        # Ray makes a copy of the score if it is told to store nothing else.
+        if is_lent and metrics.pop(attribute) is None:
+            for _, kept in kept_checkpoints(trial):
+                if isinstance(kept, dict) and kept.get(attribute, 0) is None:
+                    del kept[attribute]
 
 
 def kept_checkpoints(trial: Trial) -> list[tuple[Any, Mapping[str, Any]]]:
