@@ -65,6 +65,16 @@ def test_repeats_in_trouble_are_named(tmp_path):
     ]
 
 
+def test_repeats_that_overshoot_one_limit_differently_did_not_stop_early(tmp_path):
+    def until(*counts):
+        pairs = enumerate(counts, 1)
+        return [{"training_iteration": at, "timesteps_total": n, "score": n} for at, n in pairs]
+
+    trials = [({"seed": 0}, until(500, 1001)), ({"seed": 1}, until(450, 990, 1400))]
+    frame = load_experiment(write_sweep(tmp_path, trials)).compare("score", "max")
+    assert frame.attrs["notes"] == []
+
+
 def test_a_diverged_repeat_is_named(tmp_path):
     trials = [({"seed": seed}, plain(loss=[1, v])) for seed, v in enumerate([2, 4, math.nan])]
     frame = load_experiment(write_sweep(tmp_path, trials)).compare("loss", "min")

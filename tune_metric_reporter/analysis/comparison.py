@@ -117,7 +117,10 @@ class Comparison:
             if trial.status not in (None, *FINISHED):
                 return "have not finished (counted as they stand)"
             iteration, step = ends[trial]
-            is_early = iteration < most_iterations and step < _NEARLY_AS_FAR * most_steps
+            # Trials that stop at one number of steps overshoot it by up to an iteration's worth.
+            had_room = step + step / max(iteration, 1) <= most_steps
+            is_behind = iteration < most_iterations and step < _NEARLY_AS_FAR * most_steps
+            is_early = is_behind and had_room
             return "stopped early (counted as they ended)" if is_early else None
 
         troubles = {trial: trouble_of(trial) for trial in self.courses.of}
