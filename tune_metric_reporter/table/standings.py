@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ..metrics.numbers import as_scalar
 from .column import Column, Role
 from .goal import Goal
 from .settings import Setting
-from .text import plain
 from .trial import RUNNING, TrialSnapshot
 
 
@@ -42,7 +42,10 @@ class Standings:
         """A dict per trial, keyed by the headers. Gaps hold the last real value, or else None."""
         columns = [column for column in self.columns if column.role is not Role.TREND]
         return [
-            {c.header: plain(entry.value) if (entry := c.read(trial)) else None for c in columns}
+            {
+                c.header: as_scalar(entry.value) if (entry := c.read(trial)) else None
+                for c in columns
+            }
             for trial in self.trials
         ]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from ..metrics.numbers import as_float, as_number, unwrap
+from ..metrics.numbers import as_float, as_scalar
 from ..writers.jsonable import without_addresses
 
 MISSING = "-"
@@ -82,7 +82,7 @@ def format_number(number: int | float) -> str:
 
 
 def format_value(value: Any) -> str:
-    value = plain(value)
+    value = as_scalar(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return format_number(value)
     if isinstance(value, type) or (callable(value) and hasattr(value, "__name__")):
@@ -96,21 +96,12 @@ def format_value(value: Any) -> str:
 
 def format_parameter(value: Any) -> str:
     """Like `format_value`, but a seed or a number that someone typed keeps all its digits."""
-    value, short = plain(value), format_value(value)
+    value, short = as_scalar(value), format_value(value)
     if type(value) is int and abs(value) < 10**20:
         return short if float(f"{value:.4g}") == value else str(value)
     if type(value) is float and float(f"{value:.4g}") != value == float(f"{value:.6g}"):
         return f"{value:.6g}"
     return short
-
-
-def plain(value: Any) -> Any:
-    """The Python number or bool for any library's scalar; anything else as it is."""
-    number = as_number(value)
-    if number is None or isinstance(value, bool):
-        return value
-    is_bool = getattr(getattr(unwrap(value), "dtype", None), "kind", None) == "b"
-    return bool(number) if is_bool else number
 
 
 def format_duration(seconds: float) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...metrics.flatten import numbered
-from ...metrics.numbers import as_float
+from ...metrics.numbers import as_float, as_scalar
 from ...writers.jsonable import without_addresses
 from ..settings import comparable
-from ..text import Charset, plain
+from ..text import Charset
 
 # Numbers that agree this far differ only by rounding, as 0.1 + 0.2 and 0.3 do.
 _MOST_DIGITS = 12
@@ -24,7 +24,7 @@ def distinct_texts(
     values: Sequence[Any], spell: Callable[[Any], str], charset: Charset, longest: int
 ) -> list[str]:
     """A text per value, equal only for equal values. Text is cut to `longest` characters."""
-    values = [plain(value) for value in values]
+    values = [as_scalar(value) for value in values]
     whole = [charset.clean(spell(value)) for value in values]
     # Paths differ at their ends.
     texts = [

@@ -11,9 +11,10 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ...metrics import catalog
+from ...metrics.numbers import as_scalar
 from ..column import Column, Entry, Role, Use
 from ..standings import Standings
-from ..text import MISSING, Charset, format_parameter, format_value, plain
+from ..text import MISSING, Charset, format_parameter, format_value
 from ..trial import TrialSnapshot
 from .cell_text import distinct_texts, is_number
 from .line_writer import BOLD, DIM, STATUS_STYLES, Line
@@ -164,7 +165,7 @@ class Grid:
             style = STATUS_STYLES.get(entry.value)
         elif role is Role.GOAL and self._standings.goal.scope == "last":
             style = BOLD
-        is_text = not is_number(plain(entry.value)) and role is not Role.TREND
+        is_text = not is_number(as_scalar(entry.value)) and role is not Role.TREND
         return _Cell(text, DIM if entry.is_older else style, is_text, entry.is_older)
 
     def _shortened(self, names: _Strip, limit: int) -> _Strip:
