@@ -14,6 +14,7 @@ from ray.tune.logger import LoggerCallback
 
 from ..metrics.notices import quoted
 from ..tune import ray_private
+from ..tune.endings import ended_silently
 from ..tune.pickling import Public
 from ..tune.run import join_run
 from . import credentials
@@ -119,10 +120,8 @@ class TrackerLogger(Public, LoggerCallback):
             self._end(outbox, trial, Outcome.FAILED if failed else Outcome.FINISHED)
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        # A stopper or time budget ends all trials at once, and tells no callback.
-        if self._open_trials and next(iter(self._open_trials)).is_finished():
-            for trial in list(filter(lambda trial: trial.is_finished(), self._open_trials)):
-                self.log_trial_end(trial, failed=trial.status == Trial.ERROR)
+        for trial in ended_silently(self._open_trials):
+            self.log_trial_end(trial, failed=trial.status == Trial.ERROR)
 
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         # Tune has just marked even interrupted trials as terminated, so their status says nothing.

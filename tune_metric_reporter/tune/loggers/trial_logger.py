@@ -15,6 +15,7 @@ from ray.tune.logger import LoggerCallback
 from ...metrics.notices import Notices, quoted
 from ...writers.errands import Errands
 from ...writers.folders import StoredFolder, TrialFolder, store_all
+from ..endings import ended_silently
 from ..pickling import Public
 from ..run import join_run
 
@@ -131,10 +132,8 @@ class TrialLogger(Public, LoggerCallback, Generic[Log]):
         self._trials = trials
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        # A stopper or time budget ends all trials at once, and tells no callback.
-        if self._logs and next(iter(self._logs)).is_finished():
-            for trial in [trial for trial in self._logs if trial.is_finished()]:
-                self.log_trial_end(trial, failed=trial.status == Trial.ERROR)
+        for trial in ended_silently(self._logs):
+            self.log_trial_end(trial, failed=trial.status == Trial.ERROR)
         if self._errands.pending:
             self._errands.poll()
         if self._unwritten and time.monotonic() > self._retry_at:
